@@ -1,0 +1,45 @@
+"""Every error that memengine raises. A message names the value, the cause and the way out."""
+
+
+class MemengineError(Exception):
+    """The base of all of them."""
+
+
+class InvalidInputError(MemengineError, ValueError):
+    """A message or an argument is malformed. Nothing was written."""
+
+
+class SettingsError(InvalidInputError):
+    """A setting is unknown or has a value that cannot be used."""
+
+
+class FormatError(InvalidInputError):
+    """A file cannot be read as a transcript."""
+
+
+class ConflictError(InvalidInputError):
+    """A message id is already taken, in its session, by other content."""
+
+
+class NotFoundError(MemengineError, LookupError):
+    """A stamp or an id names nothing in this namespace."""
+
+
+class StoreError(MemengineError):
+    """The store cannot be opened, read or written."""
+
+
+class EmbedderError(MemengineError):
+    """The embedding model cannot be loaded or run, or its device is absent."""
+
+
+class EmbedderMismatchError(EmbedderError):
+    """The store's vectors come from another model."""
+
+
+class SummaryError(MemengineError):
+    """A summariser failed or its summary was rejected. The block stays pending."""
+
+
+class FlushTimeoutError(MemengineError, TimeoutError):
+    """`flush` gave up waiting. The work goes on."""

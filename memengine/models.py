@@ -1,0 +1,129 @@
+"""Summaries, and the results that `Memory` returns."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Tier = Literal["summaries", "archive"]
+Mode = Literal["auto", "summaries", "archive"]
+Status = Literal["covered", "recalled", "not_found", "uncovered"]
+Kind = Literal["goal", "fact", "decision", "rejected", "constraint", "error", "fix", "file", "open"]
+
+Progress = Callable[[str, int, int], None]
+"""Told a stage's name, how much of it is done, and its total."""
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Item(Model):
+    """One statement of a summary. A summariser gives the first three fields; the engine adds the rest."""
+
+    kind: Kind = "fact"
+    text: str
+    message_ids: list[str]
+    speaker: str = ""
+    timestamp: datetime | None = None
+
+
+class Summary(Model):
+    """The state after a block of messages."""
+
+    stamp: str
+    session: str
+    generation: int
+    text: str
+    """All of the summary that a model can be shown."""
+    items: list[Item]
+    message_ids: list[str]
+    """The whole block, whether or not an item drew on a message."""
+    dropped: list[str]
+    """The search terms of the block that no item holds."""
+    summarizer: str
+    tokens: int
+    source_tokens: int
+
+
+class Hit(Model):
+    """A message, its relevant lines if it is long, or an item of a summary."""
+
+    text: str
+    speaker: str
+    session: str
+    message_ids: list[str]
+    tier: Tier
+    score: float
+    timestamp: datetime | None
+    stamp: str | None = None
+    """The summary that an item belongs to."""
+    kind: Kind | None = None
+
+
+class Coverage(Model):
+    """Whether the summaries answer a question."""
+
+    passed: bool
+    score: float = Field(ge=0, le=1)
+    missing: list[str]
+    """The parts of the question that are not covered."""
+    reason: str
+
+
+class Recall(Model):
+    text: str
+    """Ready for a prompt, and never over `max_tokens`. Empty when there are no hits."""
+    status: Status
+    fallback: bool
+    """Whether the archive was searched."""
+    reason: str
+    """Why it was or was not."""
+    coverage: Coverage
+    hits: list[Hit]
+    """What `text` holds, best first."""
+    tokens: int
+
+
+class AddResult(Model):
+    ids: list[str]
+    added: int
+    skipped: int
+
+
+class Problem(Model):
+    """Something that `ingest` could not take. The rest was taken."""
+
+    path: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
+
+
+class IngestResult(Model):
+    sessions: list[str]
+    added: int
+    skipped: int
+    problems: list[Problem]
+
+
+class Stats(Model):
+    """The size and state of one namespace."""
+
+    store: str
+    namespace: str
+    embedder: str
+    summary_ratio: float
+    sessions: int
+    messages: int
+    summaries: int
+    vectors: int
+    summarized_tokens: int
+    """The size of the messages that have a summary."""
+    summary_tokens: int
+    pending_summary: int
+    """Messages that no summary covers yet."""
+    pending_embedding: int
+    """Messages and items that have no vector yet."""

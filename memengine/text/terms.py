@@ -1,0 +1,86 @@
+"""The analyser: text to search terms. The index, the summariser and the coverage check all use it."""
+
+import threading
+import unicodedata
+from functools import lru_cache
+
+import regex
+import Stemmer
+
+from memengine.text.stopwords import STOP_WORDS
+
+# Raise this when `terms` changes its output: stores then rebuild their keyword index on opening.
+ANALYSER_VERSION = 1
+
+# Scripts that are written without spaces, as the inside of a character class.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
+_TOKEN = regex.compile(
+    rf"(?V1)[{UNSPACED}]++"
+    rf"|{_LETTER}++(?:(?:[-./:@']|_++){_LETTER}++)*+(?:(?<=\p{{L}})(?:\+\+|#)(?!{_LETTER}))?"
+)
+_IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
+_PART = regex.compile(r"[^-_./:@']+")
+_HUMP = regex.compile(r"(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
+_LETTERS_THEN_DIGITS = regex.compile(r"(\p{L}{2,})(\d+)|(\d+)(\p{L}{2,})")
+_ACCENTS = regex.compile(r"[\u0300-\u036f]")
+_THOUSANDS = regex.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})++(?!\d)")
+_CLITIC = regex.compile(r"(?i)'(?:s|re|ve|ll|d|m)$")
+_EXACT = regex.compile(r"[\d_/:@+#]|\.\w\w")
+_LONGEST_TERM = 200
+_stemmers = threading.local()  # a Stemmer must not be shared between threads
+
+
+def tokens(text: str) -> list[str]:
+    """Words, whole identifiers and runs of unspaced script, without accents but with their case."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", text.replace("’", "'"))
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", text))
+    return _TOKEN.findall(_THOUSANDS.sub(lambda number: number[0].replace(",", ""), text))
+
+
+def terms(text: str) -> list[str]:
+    """The stems of content words, identifiers whole and in parts, and pairs of unspaced characters."""
+    return [term for token in tokens(text) for term in token_terms(token)]
+
+
+def token_terms(token: str) -> tuple[str, ...]:
+    """The terms of one token. An identifier comes whole first, then in parts."""
+    if _IS_UNSPACED.match(token):
+        return tuple(token[i : i + 2] for i in range(max(1, len(token) - 1)))
+    return _word_terms(token[:_LONGEST_TERM])
+
+
+def is_exact(token: str) -> bool:
+    """Whether a token is a number, an identifier or a path: a value that cannot be paraphrased."""
+    return _EXACT.search(token) is not None
+
+
+@lru_cache(maxsize=1 << 16)
+def _word_terms(token: str) -> tuple[str, ...]:
+    if token.casefold().endswith("n't"):
+        return ()
+    token = _CLITIC.sub("", token).replace("'", "")
+    whole = token.casefold()
+    parts = [hump.casefold() for part in _PART.findall(token) for hump in _HUMP.split(part)]
+    if len(parts) == 1 and (mixed := _LETTERS_THEN_DIGITS.fullmatch(whole)):
+        parts = [part for part in mixed.groups() if part]
+    found = [_stem(part) for part in parts if part not in STOP_WORDS]
+    if len(parts) == 1:
+        return tuple(found)
+    if not is_exact(whole):
+        return (_stem("".join(parts)), *found)  # "stand-up" also finds "standup"
+    # A path is found by its tail or by one segment, and "app.py:42" by "app.py".
+    segments = regex.split(r"[/:@]", whole)
+    path = whole.rsplit(":", 1)[0] if ":" in whole.rsplit("/", 1)[-1] else whole
+    tails = [path, *(path.split("/", cut)[-1] for cut in range(1, path.count("/")))]
+    return tuple(dict.fromkeys([whole, *filter(is_exact, tails + segments), *found]))
+
+
+def _stem(word: str) -> str:
+    if not word.isalpha():
+        return word
+    if not hasattr(_stemmers, "english"):
+        _stemmers.english = Stemmer.Stemmer("english")
+    return str(_stemmers.english.stemWord(word))

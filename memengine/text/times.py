@@ -1,0 +1,53 @@
+"""Reading event times."""
+
+import warnings
+from datetime import UTC, date, datetime
+
+import regex
+from dateutil import parser
+
+_NUMBER = regex.compile(r"-?\d{9,}(?:\.\d+)?")
+_YEAR_FIRST = regex.compile(r"\d{4}\D")
+_WEEKDAY_ASIDE = regex.compile(r"(?i)\((?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\)")
+_MILLISECONDS_FROM = 1e11  # as seconds this would be the year 5138
+_ADVICE = "write it as ISO 8601, like 2026-03-02T09:00:00+01:00"
+
+
+def parse_time(value: object) -> datetime:
+    """A datetime, a date, epoch seconds or milliseconds, or text, as a datetime. No zone means UTC."""
+    if isinstance(value, str):
+        value = float(value) if _NUMBER.fullmatch(value.strip()) else _from_text(value.strip())
+    if isinstance(value, datetime):
+        return value if value.tzinfo else value.replace(tzinfo=UTC)
+    if isinstance(value, date):
+        return datetime(value.year, value.month, value.day, tzinfo=UTC)
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        try:
+            return datetime.fromtimestamp(value / 1000 if abs(value) >= _MILLISECONDS_FROM else value, UTC)
+        except (ValueError, OverflowError, OSError) as error:
+            raise ValueError(f"{value!r} is not epoch seconds or milliseconds; {_ADVICE}") from error
+    raise ValueError(f"{value!r} is not a time; {_ADVICE}")
+
+
+def _from_text(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return _from_other_spelling(_WEEKDAY_ASIDE.sub("", text))
+
+
+def _from_other_spelling(text: str) -> datetime:
+    # dateutil guesses the order of day and month, and fills in what is missing. Reading the text twice,
+    # with different guesses, shows whether it had to.
+    try:
+        with warnings.catch_warnings(action="error", category=parser.UnknownTimezoneWarning):
+            one = parser.parse(text, default=datetime(2000, 1, 1, tzinfo=UTC))
+            other = parser.parse(text, default=datetime(2004, 3, 3, tzinfo=UTC), dayfirst=not _YEAR_FIRST.match(text))
+        one.utcoffset()  # raises for an offset of a day or more
+    except parser.UnknownTimezoneWarning as error:
+        raise ValueError(f"{text!r} names its zone by letters, which are ambiguous; {_ADVICE}") from error
+    except (ValueError, ArithmeticError) as error:
+        raise ValueError(f"{text!r} is not a time; {_ADVICE}") from error
+    if one != other:
+        raise ValueError(f"{text!r} could be {one.date()} or {other.date()}; {_ADVICE}")
+    return one

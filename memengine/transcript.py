@@ -1,0 +1,84 @@
+"""How messages and summary items read as text, for the indexes and for a model."""
+
+import json
+import re
+from collections.abc import Iterable
+from datetime import datetime
+
+from memengine.message import Message, mend
+from memengine.models import Item, Kind
+
+OPENING, CLOSING = "<recalled-memory>", "</recalled-memory>"
+
+_WRAPPER_TAG = re.compile(r"<(?=\s*/?\s*recalled-memory)", re.IGNORECASE)
+_JSON_ESCAPES = re.compile(r"(?:\\(?:u[0-9a-fA-F]{4}|[nrt\"\\/]))+")
+
+
+def speaker(message: Message) -> str:
+    name = " ".join((message.name or "").split())
+    if message.role == "tool":
+        return f"{name} (tool)" if name else "tool"
+    return name or message.role
+
+
+def body(message: Message) -> str:
+    """What is indexed, summarised and recalled of a message: its content, then its tool calls."""
+    calls = [f"{call['function']['name']}({_readable(call['function']['arguments'])})" for call in message.tool_calls]
+    return "\n".join(filter(None, [_readable(own_content(message)), *calls]))
+
+
+def own_content(message: Message) -> str:
+    """The content without recalled text, which would otherwise be remembered again with every echo."""
+    head, *rest = (message.content or "").split(OPENING)
+    tails = (part.partition(CLOSING)[2] if CLOSING in part else OPENING + part for part in rest)
+    return (head + "".join(tails)).strip()
+
+
+def parse_json(text: str) -> object:
+    """The object or array that `text` spells, with its numbers as written; else None."""
+    if not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        return json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+    except (ValueError, RecursionError):
+        return None
+
+
+def line(who: str, text: str, kind: Kind | None = None) -> str:
+    """One labelled statement. Its later lines are indented, so that none can pose as another speaker's."""
+    label = who if kind in (None, "fact") else f"{who} [{kind}]"
+    return _WRAPPER_TAG.sub("&lt;", f"{label}: " + "\n  ".join(text.splitlines()))
+
+
+def dateline(timestamp: datetime | None) -> str:
+    """The day on the speaker's own clock."""
+    return f"[{timestamp.date() if timestamp else 'undated'}]"
+
+
+def wrap(lines: Iterable[str]) -> str:
+    return "\n".join([OPENING, *lines, CLOSING])
+
+
+def summary_text(items: Iterable[Item]) -> str:
+    """Items in order, under their dates. A speaker's run of one kind shares a line."""
+    lines: list[str] = []
+    day, voice = dateline(None), None
+    for item in items:
+        if dateline(item.timestamp) != day:
+            day, voice = dateline(item.timestamp), None
+            lines.append(day)
+        stated = line(item.speaker, item.text, item.kind)
+        if voice == (item.speaker, item.kind):
+            joint = " " if lines[-1].endswith((".", "!", "?", "…", "。")) else "; "
+            lines[-1] += joint + stated.removeprefix(line(item.speaker, "", item.kind))
+        else:
+            lines.append(stated)
+        voice = (item.speaker, item.kind)
+    return "\n".join(lines)
+
+
+def _readable(text: str) -> str:
+    """JSON with its escapes resolved: in `"a\\nb"` or `"\\u56fe"` no search would find the words."""
+    if "\\" not in text or parse_json(text) is None:
+        return text
+    return mend(_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text))
