@@ -1,0 +1,149 @@
+"""The archive: namespaces, sessions, and every message word for word."""
+
+import hashlib
+from collections.abc import Container, Iterable, Iterator, Sequence
+
+from memengine.errors import ConflictError
+from memengine.message import Message
+from memengine.models import AddResult
+from memengine.store import entries
+from memengine.store.database import Connection, bump_revision, insert, key_list
+from memengine.store.rows import Session, Stored, message_columns, read_message
+
+NO_NAMESPACE = 0
+"""The key of a namespace that was never written to. No row has it, so every read comes back empty."""
+
+
+def namespace_key(db: Connection, name: str) -> int:
+    row = db.execute("SELECT key FROM namespaces WHERE name = ?", (name,)).fetchone()
+    return int(row["key"]) if row else NO_NAMESPACE
+
+
+def namespaces(db: Connection) -> list[str]:
+    return [row["name"] for row in db.execute("SELECT name FROM namespaces ORDER BY key")]
+
+
+def sessions(db: Connection, namespace: str) -> list[Session]:
+    rows = db.execute(
+        "SELECT key, namespace, name FROM sessions WHERE namespace = ? ORDER BY key",
+        (namespace_key(db, namespace),),
+    )
+    return [Session(*row) for row in rows]
+
+
+def find_session(db: Connection, namespace: str, name: str) -> Session | None:
+    row = db.execute(
+        "SELECT key, namespace, name FROM sessions WHERE namespace = ? AND name = ?",
+        (namespace_key(db, namespace), name),
+    ).fetchone()
+    return Session(*row) if row else None
+
+
+def source_of(db: Connection, session: Session) -> str | None:
+    source: str | None = db.execute("SELECT source FROM sessions WHERE key = ?", (session.key,)).fetchone()[0]
+    return source
+
+
+def append(
+    db: Connection, namespace: str, name: str, messages: Sequence[Message], source: str | None = None
+) -> AddResult:
+    """The one gate into the archive. What passes it is in the keyword index in the same transaction."""
+    if not messages:
+        return AddResult(ids=[], added=0, skipped=0)
+    session = find_session(db, namespace, name) or _create_session(db, namespace, name, source)
+    named = {message.id for message in messages}
+    ids, added = [], 0
+    for message in messages:
+        if not message.id:
+            message = message.model_copy(update={"id": _fresh_id(db, session, named)})
+        ids.append(message.id)
+        if held := find_message(db, session, message.id):
+            _require_same(held.message, message, name)
+            continue
+        key = insert(db, "messages", session=session.key, **message_columns(message))
+        entries.add_message(db, session, Stored(key, message))
+        added += 1
+    return AddResult(ids=ids, added=added, skipped=len(ids) - added)
+
+
+def find_message(db: Connection, session: Session, message_id: str) -> Stored | None:
+    return next(_select(db, "session = ? AND id = ?", session.key, message_id), None)
+
+
+def messages(db: Connection, session: Session) -> Iterator[Stored]:
+    return _select(db, "session = ?", session.key)
+
+
+def between(db: Connection, session: int, first: int, last: int) -> Iterator[Stored]:
+    return _select(db, "session = ? AND key BETWEEN ? AND ?", session, first, last)
+
+
+def first_unsummarized_run(db: Connection, session: Session) -> tuple[Iterator[Stored], bool]:
+    """The earliest run of messages with no summary, and whether a summary follows it."""
+    (first,) = db.execute(
+        "SELECT min(key) FROM messages WHERE summary IS NULL AND session = ?", (session.key,)
+    ).fetchone()
+    (fence,) = db.execute(
+        "SELECT min(first_message) FROM summaries WHERE session = ? AND generation = 1 AND first_message > ?",
+        (session.key, first),
+    ).fetchone()
+    return between(db, session.key, first, fence - 1 if fence else 2**63 - 1), fence is not None
+
+
+def unsummarized_counts(db: Connection, namespace: str) -> dict[Session, int]:
+    rows = db.execute(
+        "SELECT s.key, s.namespace, s.name, count(*) FROM messages m CROSS JOIN sessions s ON s.key = m.session "
+        "WHERE m.summary IS NULL AND s.namespace = ? GROUP BY m.session",
+        (namespace_key(db, namespace),),
+    )
+    return {Session(*row[:3]): row[3] for row in rows}
+
+
+def count_messages(db: Connection, namespace: str) -> int:
+    query = "SELECT count(*) FROM messages WHERE session IN (SELECT key FROM sessions WHERE namespace = ?)"
+    return int(db.execute(query, (namespace_key(db, namespace),)).fetchone()[0])
+
+
+def remove(db: Connection, session: Session, message_ids: Iterable[str] | None = None) -> int:
+    """Delete some messages, or all, with the summaries that cover them. An emptied session goes too."""
+    rows = db.execute("SELECT key, id, summary FROM messages WHERE session = ?", (session.key,)).fetchall()
+    wanted = None if message_ids is None else set(message_ids)
+    doomed = [row for row in rows if wanted is None or row["id"] in wanted]
+    covering = {row["summary"] for row in doomed if row["summary"]}
+    db.execute("DELETE FROM summaries WHERE key IN (SELECT value FROM json_each(?))", (key_list(covering),))
+    db.execute(
+        "DELETE FROM messages WHERE key IN (SELECT value FROM json_each(?))",
+        (key_list(row["key"] for row in doomed),),
+    )
+    if len(doomed) == len(rows):
+        db.execute("DELETE FROM sessions WHERE key = ?", (session.key,))
+    bump_revision(db)
+    return len(doomed)
+
+
+def _select(db: Connection, condition: str, *values: object) -> Iterator[Stored]:
+    for row in db.execute(f"SELECT * FROM messages WHERE {condition} ORDER BY key", values):
+        yield Stored(row["key"], read_message(row))
+
+
+def _create_session(db: Connection, namespace: str, name: str, source: str | None) -> Session:
+    owner = namespace_key(db, namespace) or insert(db, "namespaces", name=namespace)
+    return Session(insert(db, "sessions", namespace=owner, name=name, source=source), owner, name)
+
+
+def _fresh_id(db: Connection, session: Session, reserved: Container[str]) -> str:
+    while True:
+        db.execute("UPDATE sessions SET appended = appended + 1 WHERE key = ?", (session.key,))
+        (number,) = db.execute("SELECT appended FROM sessions WHERE key = ?", (session.key,)).fetchone()
+        fresh = hashlib.sha256(f"{session.key}:{number}".encode()).hexdigest()[:10]
+        if fresh not in reserved and not find_message(db, session, fresh):
+            return fresh
+
+
+def _require_same(held: Message, given: Message, session: str) -> None:
+    for field in ("role", "content", "name", "tool_calls", "tool_call_id"):
+        if getattr(held, field) != getattr(given, field):
+            raise ConflictError(
+                f"The id {given.id!r} is taken in session {session!r} by a message with other {field}. "
+                "Give this one a new id or none, or forget the old one first."
+            )

@@ -1,0 +1,112 @@
+"""Vectors. SQLite holds them all, so Chroma can be rebuilt without embedding anything again."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from memengine.embed import Vectors
+from memengine.models import Tier
+from memengine.store.database import Connection, bump_revision, get_meta, key_list, set_meta
+from memengine.text.sentences import Span
+
+_STORED = np.dtype("<f2")
+
+
+def to_embed(db: Connection, namespace: int, tier: Tier, limit: int) -> list[int]:
+    """Entries with no vector yet, newest first."""
+    rows = db.execute(
+        "SELECT key FROM entries INDEXED BY entries_to_embed "
+        "WHERE namespace = ? AND tier = ? AND NOT embedded ORDER BY key DESC LIMIT ?",
+        (namespace, tier, limit),
+    )
+    return [row["key"] for row in rows]
+
+
+def count_to_embed(db: Connection, namespace: int) -> int:
+    query = "SELECT count(*) FROM entries INDEXED BY entries_to_embed WHERE namespace = ? AND NOT embedded"
+    return int(db.execute(query, (namespace,)).fetchone()[0])
+
+
+def put(db: Connection, entry: int, spans: Sequence[Span], vectors: Vectors) -> None:
+    """Store an entry's chunks, unless it was deleted or embedded elsewhere meanwhile."""
+    if db.execute("UPDATE entries SET embedded = 1 WHERE key = ? AND NOT embedded", (entry,)).rowcount:
+        db.executemany(
+            "INSERT INTO chunks (entry, start, stop, vector) VALUES (?, ?, ?, ?)",
+            [(entry, *span, vector.astype(_STORED).tobytes()) for span, vector in zip(spans, vectors, strict=True)],
+        )
+
+
+def edition(db: Connection) -> int:
+    """A number that moves when all vectors are replaced, perhaps by ones of another length."""
+    return int(get_meta(db, "vector_edition", 0))
+
+
+def clear(db: Connection) -> None:
+    db.execute("DELETE FROM chunks")
+    db.execute("DELETE FROM stale_chunks")
+    set_meta(db, "vector_edition", edition(db) + 1)
+    db.execute("UPDATE entries SET embedded = 0")
+    bump_revision(db)
+
+
+def count(db: Connection, namespace: int) -> int:
+    query = "SELECT count(*) FROM entries e JOIN chunks c ON c.entry = e.key WHERE e.namespace = ?"
+    return int(db.execute(query, (namespace,)).fetchone()[0])
+
+
+def newest(db: Connection) -> int:
+    """The highest chunk key in the store, or 0 if it has no vectors."""
+    return int(db.execute("SELECT coalesce(max(key), 0) FROM chunks").fetchone()[0])
+
+
+def owners(db: Connection, namespace: int, tier: Tier, after: int) -> list[sqlite3.Row]:
+    """The key and the entry of each chunk of a tier that came after `after`."""
+    # The first reading starts from the namespace, and later ones from the few new chunks.
+    tables = "chunks c CROSS JOIN entries e" if after else "entries e CROSS JOIN chunks c"
+    return db.execute(
+        f"SELECT c.key, c.entry FROM {tables} ON c.entry = e.key "
+        "WHERE c.key > ? AND e.namespace = ? AND e.tier = ? ORDER BY c.key",
+        (after, namespace, tier),
+    ).fetchall()
+
+
+def vectors(db: Connection, keys: Iterable[int]) -> Vectors:
+    """One row a key, in the order of the keys' values."""
+    rows = db.execute(
+        "SELECT vector FROM chunks WHERE key IN (SELECT value FROM json_each(?)) ORDER BY key",
+        (key_list(keys),),
+    )
+    return decode([row["vector"] for row in rows])
+
+
+def spans(db: Connection, keys: Iterable[int]) -> dict[int, Span]:
+    rows = db.execute(
+        "SELECT key, start, stop FROM chunks WHERE key IN (SELECT value FROM json_each(?))", (key_list(keys),)
+    )
+    return {row["key"]: (row["start"], row["stop"]) for row in rows}
+
+
+def after(db: Connection, key: int, limit: int) -> list[sqlite3.Row]:
+    return db.execute(
+        "SELECT c.key, c.vector, e.namespace, e.tier FROM chunks c CROSS JOIN entries e ON e.key = c.entry "
+        "WHERE c.key > ? ORDER BY c.key LIMIT ?",
+        (key, limit),
+    ).fetchall()
+
+
+def count_after(db: Connection, key: int) -> int:
+    return int(db.execute("SELECT count(*) FROM chunks WHERE key > ?", (key,)).fetchone()[0])
+
+
+def stale(db: Connection, limit: int) -> list[int]:
+    return [row["key"] for row in db.execute("SELECT key FROM stale_chunks LIMIT ?", (limit,))]
+
+
+def drop_stale(db: Connection, keys: Iterable[int]) -> None:
+    db.execute("DELETE FROM stale_chunks WHERE key IN (SELECT value FROM json_each(?))", (key_list(keys),))
+
+
+def decode(blobs: Sequence[bytes]) -> Vectors:
+    width = len(blobs[0]) // _STORED.itemsize if blobs else 0
+    return np.frombuffer(b"".join(blobs), dtype=_STORED).reshape(len(blobs), width).astype(np.float32)

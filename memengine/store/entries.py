@@ -1,0 +1,180 @@
+"""Entries: one row for each thing that a search can return, with its terms in FTS5."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from memengine import transcript
+from memengine.models import Hit, Item, Tier
+from memengine.store.database import Connection, insert, key_list
+from memengine.store.rows import Session, Stored, read_item, read_message
+from memengine.text.sentences import sentences
+from memengine.text.terms import terms
+from memengine.text.traits import traits
+
+Table = Literal["keywords", "dropped"]
+
+
+@dataclass(frozen=True)
+class Filter:
+    session: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    where: Mapping[str, Any] = field(default_factory=dict)
+
+
+def add_message(db: Connection, session: Session, stored: Stored) -> None:
+    if text := transcript.body(stored.message):
+        _add(db, session, stored, None, transcript.speaker(stored.message), text)
+
+
+def add_item(db: Connection, session: Session, key: int, item: Item, last_source: Stored) -> None:
+    kind = "" if item.kind == "fact" else item.kind
+    _add(db, session, last_source, key, item.speaker, item.text, kind)
+
+
+def record_dropped(db: Connection, session: Session, block: Sequence[Stored], items: Sequence[Item]) -> None:
+    """Note, for each message, the terms of the sentences that its items do not carry whole.
+
+    Terms that the summary holds elsewhere are noted too: "stand-up" may survive in the old time
+    while the sentence with the new time is lost.
+    """
+    for stored in block:
+        kept = {term for item in items if stored.message.id in item.message_ids for term in terms(item.text)}
+        said = (set(terms(sentence)) for sentence in sentences(transcript.body(stored.message)))
+        if lost := set().union(*(sentence for sentence in said if not sentence <= kept)):
+            lost.update(terms(transcript.speaker(stored.message)))
+            db.execute(
+                "INSERT OR REPLACE INTO dropped (rowid, terms) "
+                "SELECT key, ? FROM entries WHERE message = ? AND item IS NULL",
+                (_scoped(session.namespace, "archive", sorted(lost)), stored.key),
+            )
+
+
+def postings(db: Connection, table: Table, namespace: int, tier: Tier, term: str) -> list[int]:
+    """The key of an entry for each time that it holds `term`."""
+    (keys,) = db.execute(
+        f"SELECT json_group_array(doc) FROM {table}_postings WHERE term = ?",
+        (_scoped(namespace, tier, [term]),),
+    ).fetchone()
+    return list(json.loads(keys))
+
+
+def containing(db: Connection, namespace: int, tier: Tier, text: str) -> Iterable[tuple[int, str]]:
+    """Entries whose content holds `text`, in any ASCII case, with that content. It reads them all."""
+    table, link, column = ("messages", "message", "content") if tier == "archive" else ("items", "item", "text")
+    return db.execute(
+        f"SELECT e.key, t.{column} FROM entries e JOIN {table} t ON t.key = e.{link} "
+        f"WHERE e.namespace = ? AND e.tier = ? AND instr(lower(t.{column}), lower(?))",
+        (namespace, tier, text),
+    )
+
+
+def listing(db: Connection, namespace: int, tier: Tier, after: int) -> list[sqlite3.Row]:
+    return db.execute(
+        "SELECT key, session, message, time, speaker, length, traits FROM entries "
+        "WHERE namespace = ? AND tier = ? AND key > ? ORDER BY key",
+        (namespace, tier, after),
+    ).fetchall()
+
+
+def unsummarized(db: Connection, namespace: int) -> list[int]:
+    """The entries of messages that no summary covers yet."""
+    rows = db.execute(
+        "SELECT e.key FROM messages m CROSS JOIN entries e ON e.message = m.key "
+        "WHERE m.summary IS NULL AND +e.namespace = ? AND e.item IS NULL",
+        (namespace,),
+    )
+    return [row["key"] for row in rows]
+
+
+def passing(db: Connection, namespace: int, tier: Tier, only: Filter) -> list[int]:
+    """The entries that pass a filter. An item passes if all of its sources do."""
+    tests = ["1"]
+    if only.since:
+        tests.append("m.time >= :since")
+    if only.until:
+        tests.append("m.time < :until")
+    if only.where:
+        tests.append("has_fields(m.metadata, :where)")
+    sources = "e.message" if tier == "archive" else "SELECT message FROM item_sources WHERE item = e.item"
+    session = "AND e.session = (SELECT key FROM sessions WHERE namespace = :namespace AND name = :session)"
+    rows = db.execute(
+        f"SELECT e.key FROM entries e WHERE e.namespace = :namespace AND e.tier = :tier "
+        f"{session if only.session else ''} AND NOT EXISTS "
+        f"(SELECT 1 FROM messages m WHERE m.key IN ({sources}) AND ({' AND '.join(tests)}) IS NOT TRUE)",
+        {
+            "namespace": namespace,
+            "tier": tier,
+            "session": only.session,
+            "since": only.since and only.since.timestamp(),
+            "until": only.until and only.until.timestamp(),
+            "where": json.dumps(only.where),
+        },
+    )
+    return [row["key"] for row in rows]
+
+
+def read(db: Connection, keys: Iterable[int]) -> dict[int, Hit]:
+    """Whole entries, as hits with no score yet. One that has been deleted meanwhile is left out."""
+    wanted = (key_list(keys),)
+    hits = {}
+    for row in db.execute(
+        "SELECT e.key AS entry, e.speaker, s.name AS session_name, m.* FROM entries e "
+        "JOIN messages m ON m.key = e.message JOIN sessions s ON s.key = e.session "
+        "WHERE e.key IN (SELECT value FROM json_each(?)) AND e.item IS NULL",
+        wanted,
+    ):
+        message = read_message(row)
+        hits[row["entry"]] = Hit(
+            text=transcript.body(message),
+            speaker=row["speaker"],
+            session=row["session_name"],
+            message_ids=[message.id],
+            tier="archive",
+            score=0,
+            timestamp=message.timestamp,
+        )
+    for row in db.execute(
+        "SELECT e.key AS entry, s.name AS session_name, u.stamp, i.* FROM entries e "
+        "JOIN items i ON i.key = e.item JOIN summaries u ON u.key = i.summary "
+        "JOIN sessions s ON s.key = e.session WHERE e.key IN (SELECT value FROM json_each(?))",
+        wanted,
+    ):
+        hits[row["entry"]] = Hit(
+            **dict(read_item(db, row)),
+            session=row["session_name"],
+            tier="summaries",
+            score=0,
+            stamp=row["stamp"],
+        )
+    return hits
+
+
+def _add(
+    db: Connection, session: Session, at: Stored, item: int | None, speaker: str, text: str, label: str = ""
+) -> None:
+    tier: Tier = "archive" if item is None else "summaries"
+    found = terms(text)
+    key = insert(
+        db,
+        "entries",
+        namespace=session.namespace,
+        tier=tier,
+        session=session.key,
+        message=at.key,
+        item=item,
+        time=at.message.timestamp and at.message.timestamp.timestamp(),
+        speaker=speaker,
+        length=len(found),
+        traits=int(traits(text, at.message.role)),
+    )
+    insert(db, "keywords", rowid=key, terms=_scoped(session.namespace, tier, found + terms(f"{speaker} {label}")))
+
+
+def _scoped(namespace: int, tier: Tier, found: Iterable[str]) -> str:
+    """Terms marked with their namespace and tier, so that neither shares postings or statistics."""
+    return " ".join(f"{namespace}{tier[0]}:{term}" for term in found)
