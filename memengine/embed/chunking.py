@@ -1,0 +1,43 @@
+"""Cutting a long text into overlapping pieces that a model reads whole."""
+
+from collections.abc import Callable, Iterator
+
+from memengine.text.sentences import Span, sentence_spans
+
+_OVERLAP = 0.15
+
+
+def chunk(text: str, count: Callable[[str], int], limit: int) -> list[Span]:
+    """Spans that together hold all of `text`, each of at most `limit` tokens by `count`."""
+    if len(text) <= 16 * limit and count(text) <= limit:
+        return [(0, len(text))]
+    pieces = [piece for span in sentence_spans(text) for piece in _fitting(text, span, count, limit)]
+    return [piece for span in _windows(pieces, limit) for piece, _ in _fitting(text, span, count, limit)]
+
+
+def _fitting(text: str, span: Span, count: Callable[[str], int], limit: int) -> Iterator[tuple[Span, int]]:
+    """`span` with its size, halved until it fits. The sizes of sentences need not add up to their joint size."""
+    start, end = span
+    size = count(text[start:end])
+    if size <= limit or end - start == 1:
+        yield span, size
+        return
+    middle = (start + end) // 2
+    space = text.rfind(" ", start + (middle - start) // 2 + 1, middle + 1)
+    cut = space if space > start else middle
+    yield from _fitting(text, (start, cut), count, limit)
+    yield from _fitting(text, (cut, end), count, limit)
+
+
+def _windows(pieces: list[tuple[Span, int]], limit: int) -> Iterator[Span]:
+    window: list[tuple[Span, int]] = []
+    used = 0
+    for span, size in pieces:
+        if used + size > limit and window:
+            yield window[0][0][0], window[-1][0][1]
+            while window and used > min(limit * _OVERLAP, limit - size):
+                used -= window.pop(0)[1]
+        window.append((span, size))
+        used += size
+    if window:
+        yield window[0][0][0], window[-1][0][1]
