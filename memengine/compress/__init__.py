@@ -1,0 +1,1 @@
+"""Cutting sessions into blocks, and compressing each block into a state summary."""
