@@ -1,0 +1,78 @@
+"""Local memory for LLM agents: state summaries first, the word-for-word archive as a fallback.
+
+Only the names in `__all__` are public. They load on first use, so that `memengine.embed` runs where
+pydantic and Chroma are not installed.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from memengine.errors import (
+    ConflictError,
+    EmbedderError,
+    EmbedderMismatchError,
+    FlushTimeoutError,
+    FormatError,
+    InvalidInputError,
+    MemengineError,
+    NotFoundError,
+    SettingsError,
+    StoreError,
+    SummaryError,
+)
+
+if TYPE_CHECKING:
+    from memengine.compress.blocks import Block, Summarizer
+    from memengine.embed import Embedder
+    from memengine.memory import Memory
+    from memengine.message import Message
+    from memengine.models import AddResult, Coverage, Hit, IngestResult, Item, Problem, Recall, Stats, Summary
+
+__all__ = [  # noqa: RUF022
+    "Memory",
+    # Data and results
+    "Message",
+    "Summary",
+    "Item",
+    "Recall",
+    "Coverage",
+    "Hit",
+    "AddResult",
+    "IngestResult",
+    "Problem",
+    "Stats",
+    # Parts of your own
+    "Embedder",
+    "Summarizer",
+    "Block",
+    # Errors
+    "MemengineError",
+    "InvalidInputError",
+    "SettingsError",
+    "FormatError",
+    "ConflictError",
+    "NotFoundError",
+    "StoreError",
+    "EmbedderError",
+    "EmbedderMismatchError",
+    "SummaryError",
+    "FlushTimeoutError",
+]
+
+_HOMES = {
+    "Memory": "memory",
+    "Message": "message",
+    "Embedder": "embed",
+    "Summarizer": "compress.blocks",
+    "Block": "compress.blocks",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'memengine' has no attribute {name!r}")
+    return getattr(import_module(f"memengine.{_HOMES.get(name, 'models')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,73 @@
+"""Checks on what callers pass to `Memory`."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from numbers import Integral
+from pathlib import Path
+from typing import Any, get_args
+
+from memengine.errors import InvalidInputError
+from memengine.message import Message, mend, to_message
+from memengine.store.entries import Filter
+from memengine.text.times import parse_time
+
+Time = datetime | str
+
+
+def name(what: str, value: object) -> str:
+    if not isinstance(value, str) or not value or mend(value) != value:
+        raise InvalidInputError(f"{what} is {value!r:.60}. Give non-empty text, in valid Unicode.")
+    return value
+
+
+def path(what: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in os.fspath(value):
+        raise InvalidInputError(f"{what} is {value!r:.60}. Give a path, as text or a Path.")
+    return Path(value).expanduser()
+
+
+def query(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InvalidInputError(f"The query is {value!r:.60}. Give a question, or words to look for.")
+    return mend(value).strip()
+
+
+def positive(what: str, value: object) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise InvalidInputError(f"{what} is {value!r:.60}. Give a whole number of 1 or more.")
+    return int(value)
+
+
+def choice(what: str, value: object, literal: object) -> None:
+    if value not in get_args(literal):
+        raise InvalidInputError(f"{what} is {value!r:.60}. Give one of {', '.join(map(repr, get_args(literal)))}.")
+
+
+def time(what: str, value: Time | None) -> datetime | None:
+    try:
+        return None if value is None else parse_time(value)
+    except ValueError as error:
+        raise InvalidInputError(f"{what}: {error}.") from None
+
+
+def messages(given: object) -> list[Message]:
+    if isinstance(given, str | Mapping | Message | bytes) or not isinstance(given, Iterable):
+        return [to_message(given, "The message")]
+    return [to_message(each, f"Message {number}") for number, each in enumerate(given, start=1)]
+
+
+def message_ids(given: object) -> list[str]:
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        raise InvalidInputError(f"message_ids is {given!r:.60}. Give a list of ids.")
+    return [name("A message id", each) for each in given]
+
+
+def only(session: str | None, since: Time | None, until: Time | None, where: Mapping[str, Any] | None) -> Filter:
+    try:
+        fields = json.loads(json.dumps({**(where if where is not None else {})}))
+    except (TypeError, ValueError):
+        raise InvalidInputError(f"where is {where!r:.60}. Give a dict of metadata keys and JSON values.") from None
+    session = None if session is None else name("session", session)
+    return Filter(session, time("since", since), time("until", until), fields)

@@ -1,0 +1,120 @@
+"""The parts of an open store, wired together, and the slow work that keeps them in step."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import get_args
+
+from memengine.compress.compressor import Compressor
+from memengine.compress.extractive import ExtractiveSummarizer
+from memengine.config import Settings
+from memengine.embed import DEFAULT_MODEL
+from memengine.embed.device import resolve_device
+from memengine.errors import SummaryError
+from memengine.index.chroma import ChromaMirror
+from memengine.index.encoder import Encoder
+from memengine.index.search import Index
+from memengine.index.vectorizer import Vectorizer
+from memengine.models import Progress, Tier
+from memengine.store import archive, chunks
+from memengine.store.database import FILE_NAME, Database, get_meta, set_meta
+from memengine.store.rebuild import refresh_entries
+from memengine.worker import Steps, Worker
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """The default `Progress`."""
+
+
+class Engine:
+    """Shared by a `Memory` and its scoped views."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        if settings.device.startswith("cuda"):
+            resolve_device(settings.device)
+        requested = Encoder(settings.embedder, settings.device) if "embedder" in settings.model_fields_set else None
+        if requested and requested.name != DEFAULT_MODEL and not (folder / FILE_NAME).exists():
+            requested.load()  # a wrong name must leave no store behind
+        self.settings = settings
+        self.database = Database(folder)
+        try:
+            self.vectorizer = Vectorizer(self.database, requested, settings.device)
+            refresh_entries(self.database)
+            ratio = self._remembered_ratio()
+        except BaseException:
+            self.database.close()
+            raise
+        summarizer = ExtractiveSummarizer() if settings.summarizer == "extractive" else settings.summarizer
+        self.compressor = Compressor(self.database, summarizer, ratio, settings.token_counter)
+        self.chroma = ChromaMirror(self.database)
+        self.index = Index(self.database, self.vectorizer, self.chroma, settings)
+        self.worker = Worker(lambda namespace: self.work(namespace, finish=False))
+
+    def changed(self, namespace: str) -> None:
+        if self.settings.background:
+            self.worker.nudge(namespace)
+
+    def namespace_key(self, namespace: str) -> int:
+        with self.database.read() as db:
+            return archive.namespace_key(db, namespace)
+
+    def work(self, namespace: str, *, finish: bool, progress: Progress = no_progress) -> Steps:
+        """Summarise and embed what is pending. Without `finish`, blocks that may still grow are left."""
+        yield
+        failures: list[SummaryError] = []
+        yield from self._summarize(namespace, finish, progress, failures)
+        embedded = yield from self._embed(namespace, progress)
+        if finish or embedded:
+            self.chroma.sync()
+        if failures:
+            raise failures[0]
+
+    def reindex(self, encoder: Encoder, progress: Progress) -> Steps:
+        self.vectorizer.replace(encoder)
+        with self.database.read() as db:
+            namespaces = archive.namespaces(db)
+        for namespace in namespaces:
+            yield from self._embed(namespace, progress)
+        self.chroma.sync()
+
+    def close(self) -> None:
+        self.worker.stop()
+        self.chroma.close()
+        self.database.close()
+
+    def _summarize(self, namespace: str, finish: bool, progress: Progress, failures: list[SummaryError]) -> Steps:
+        """A block that fails holds up its own session, and nothing else."""
+        with self.database.read() as db:
+            waiting = archive.unsummarized_counts(db, namespace)
+        done, total = 0, sum(waiting.values())
+        for session, left in waiting.items():
+            try:
+                while left > 0 and (taken := self.compressor.compress_next(namespace, session, finish=finish)):
+                    done, left = done + min(taken, left), left - taken
+                    progress("Summarising", done, total)
+                    yield
+            except SummaryError as error:
+                failures.append(error)
+
+    def _embed(self, namespace: str, progress: Progress) -> Generator[None, None, int]:
+        with self.database.read() as db:
+            key = archive.namespace_key(db, namespace)
+            total = chunks.count_to_embed(db, key)
+        done = 0
+        if total:
+            progress("Embedding", 0, total)
+        for tier in get_args(Tier):
+            while taken := self.vectorizer.embed_batch(key, tier):
+                done += taken
+                progress("Embedding", done, max(done, total))
+                yield
+        return done
+
+    def _remembered_ratio(self) -> float:
+        with self.database.read() as db:
+            remembered: float | None = get_meta(db, "summary_ratio")
+        if remembered and "summary_ratio" not in self.settings.model_fields_set:
+            return remembered
+        if remembered != self.settings.summary_ratio:
+            with self.database.write() as db:
+                set_meta(db, "summary_ratio", self.settings.summary_ratio)
+        return self.settings.summary_ratio

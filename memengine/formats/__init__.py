@@ -1,0 +1,1 @@
+"""Transcript files to messages. A format is one module, and one line in `reader.FORMATS`."""

@@ -1,0 +1,229 @@
+"""The front door."""
+
+import copy
+import os
+import weakref
+from collections.abc import Iterable, Mapping
+from concurrent.futures import wait
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+from memengine import arguments
+from memengine.arguments import Time
+from memengine.compress.compressor import restore_ratio
+from memengine.config import default_store, load_settings
+from memengine.engine import Engine, no_progress
+from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
+from memengine.index.encoder import Encoder
+from memengine.ingest import ingest
+from memengine.message import Message
+from memengine.models import AddResult, Hit, IngestResult, Mode, Progress, Recall, Stats, Summary, Tier
+from memengine.recall.inquiry import Inquiry
+from memengine.recall.question import read_question
+from memengine.store import archive, chunks, summaries
+from memengine.store.entries import Filter
+
+MessageLike = str | Mapping[str, Any] | Message
+
+
+class Memory:
+    """One namespace of a store. Safe to share between threads.
+
+    `path` is the store's folder, which is made if need be; the default is in the user's data folder.
+    `config` is a TOML recipe. The other keywords are the settings of docs/settings.md.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        namespace: str = "default",
+        config: str | os.PathLike[str] | None = None,
+        **settings: Any,
+    ) -> None:
+        self._namespace = arguments.name("namespace", namespace)
+        folder = arguments.path("The store", default_store() if path is None else path).resolve()
+        self._engine = Engine(folder, load_settings(config, settings))
+        self._owner: Memory | None = None
+        self._opened = {namespace: None}
+        # Also runs at exit: a thread that is inside torch when the interpreter ends would abort it.
+        self._close = weakref.finalize(self, self._engine.close)
+        self._engine.changed(namespace)
+
+    @property
+    def path(self) -> Path:
+        return self._engine.database.folder
+
+    @property
+    def namespace(self) -> str:
+        return self._namespace
+
+    def scoped(self, namespace: str) -> Self:
+        """A view of another namespace that shares the model and connections. Closing it closes nothing."""
+        view = copy.copy(self)
+        view._namespace = arguments.name("namespace", namespace)
+        view._owner = self._owner or self
+        if namespace not in self._opened:
+            self._opened[namespace] = None
+            self._engine.changed(namespace)
+        return view
+
+    def add(self, messages: MessageLike | Iterable[MessageLike], *, session: str) -> AddResult:
+        """Append to a session, all or nothing. When it returns, the messages are on disk and can be recalled."""
+        session, checked = arguments.name("session", session), arguments.messages(messages)
+        with self._engine.database.write() as db:
+            result = archive.append(db, self._namespace, session, checked)
+        self._engine.changed(self._namespace)
+        return result
+
+    def ingest(self, path: str | os.PathLike[str], *, progress: Progress | None = None) -> IngestResult:
+        """Add a transcript file, or every one in a folder. What is there already is skipped."""
+        source = arguments.path("The path", path)
+        result = ingest(self._engine.database, self._namespace, source, progress or no_progress)
+        self._engine.changed(self._namespace)
+        return result
+
+    def flush(self, *, timeout: float | None = None, progress: Progress | None = None) -> None:
+        """Summarise and embed everything that is pending here and in the views of this memory."""
+        namespaces = [self._namespace] if self._owner else list(self._opened)
+        work = (self._engine.work(each, finish=True, progress=progress or no_progress) for each in namespaces)
+        job = self._engine.worker.submit(chain.from_iterable(work))
+        if not wait([job], timeout).done:
+            raise FlushTimeoutError(
+                f"Work was still pending after {timeout} s. It goes on; flush again, with a longer timeout."
+            )
+        job.result()
+
+    def recall(
+        self,
+        query: str,
+        *,
+        max_tokens: int = 1000,
+        mode: Mode = "auto",
+        session: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        where: Mapping[str, Any] | None = None,
+        now: Time | None = None,
+    ) -> Recall:
+        """Text that answers `query`: from the summaries if they cover it, else from the archive."""
+        arguments.choice("mode", mode, Mode)
+        max_tokens = arguments.positive("max_tokens", max_tokens)
+        return self._inquiry(query, arguments.only(session, since, until, where), now).recall(max_tokens, mode)
+
+    def search(
+        self,
+        query: str,
+        *,
+        k: int = 10,
+        tier: Tier = "archive",
+        session: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        where: Mapping[str, Any] | None = None,
+        now: Time | None = None,
+    ) -> list[Hit]:
+        """The `k` best hits of one tier, with no coverage check and no budget."""
+        arguments.choice("tier", tier, Tier)
+        k = arguments.positive("k", k)
+        return self._inquiry(query, arguments.only(session, since, until, where), now).search(tier, k)
+
+    def sessions(self) -> list[str]:
+        """Their names, in the order in which they were first added to."""
+        with self._engine.database.read() as db:
+            return [session.name for session in archive.sessions(db, self._namespace)]
+
+    def messages(self, session: str) -> list[Message]:
+        """A session word for word. One that does not exist is empty."""
+        with self._engine.database.read() as db:
+            found = archive.find_session(db, self._namespace, arguments.name("session", session))
+            return [stored.message for stored in archive.messages(db, found)] if found else []
+
+    def summaries(self, session: str | None = None) -> list[Summary]:
+        """The summaries of one session, or of all, in order."""
+        session = None if session is None else arguments.name("session", session)
+        with self._engine.database.read() as db:
+            return summaries.listing(db, self._namespace, session)
+
+    def expand(self, stamp: str) -> list[Message]:
+        """The messages that a summary stands for."""
+        with self._engine.database.read() as db:
+            messages = summaries.expand(db, self._namespace, arguments.name("stamp", stamp))
+        if messages is None:
+            raise NotFoundError(
+                f"No summary in namespace {self._namespace!r} has the stamp {stamp!r}. `summaries()` lists them."
+            )
+        return messages
+
+    def stats(self) -> Stats:
+        engine = self._engine
+        with engine.database.read() as db:
+            key, sessions = archive.namespace_key(db, self._namespace), archive.sessions(db, self._namespace)
+            ledger = summaries.ledger(db, sessions)
+            return Stats(
+                store=str(self.path),
+                namespace=self._namespace,
+                embedder=engine.vectorizer.encoder.name,
+                summary_ratio=engine.compressor.ratio,
+                sessions=len(sessions),
+                messages=archive.count_messages(db, self._namespace),
+                summaries=ledger.summaries,
+                vectors=chunks.count(db, key),
+                summarized_tokens=ledger.source_tokens,
+                summary_tokens=ledger.tokens,
+                pending_summary=sum(archive.unsummarized_counts(db, self._namespace).values()),
+                pending_embedding=chunks.count_to_embed(db, key),
+            )
+
+    def forget(
+        self,
+        *,
+        session: str | None = None,
+        message_ids: Iterable[str] | None = None,
+        everything: bool = False,
+    ) -> int:
+        """Remove a session, some of its messages, or this whole namespace. Returns how many messages went."""
+        if everything is not (session is None) or (everything and message_ids is not None):
+            raise InvalidInputError(
+                "Say what to forget: session=…, session=… with message_ids=[…], or everything=True alone."
+            )
+        ids = None if message_ids is None else arguments.message_ids(message_ids)
+        name = None if session is None else arguments.name("session", session)
+        removed = 0
+        with self._engine.database.write() as db:
+            for found in archive.sessions(db, self._namespace):
+                if everything or found.name == name:
+                    removed += archive.remove(db, found, ids)
+                    restore_ratio(db, found)
+        self._engine.changed(self._namespace)
+        return removed
+
+    def reindex(self, embedder: Any = None, *, progress: Progress | None = None) -> None:
+        """Embed every namespace of the store again, with another model if one is given."""
+        engine = self._engine
+        encoder = engine.vectorizer.encoder
+        if embedder is None:
+            engine.vectorizer.prepare()
+        else:
+            encoder = Encoder(load_settings(None, {"embedder": embedder}).embedder, engine.settings.device)
+        engine.worker.submit(engine.reindex(encoder, progress or no_progress)).result()
+
+    def close(self) -> None:
+        """Let go of the store. Work that is still pending is taken up by the next opener."""
+        if self._owner is None:
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Memory({str(self.path)!r}, namespace={self._namespace!r})"
+
+    def _inquiry(self, query: str, only: Filter, now: Time | None) -> Inquiry:
+        engine = self._engine
+        question = read_question(arguments.query(query), arguments.time("now", now))
+        return Inquiry(engine.index, engine.settings, engine.namespace_key(self._namespace), question, only)

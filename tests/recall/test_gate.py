@@ -1,0 +1,121 @@
+import pytest
+
+from memengine import Item
+from memengine.index.search import Index
+from tests.support import chatter, notes, user
+
+STAND_UP = "When is the team stand-up?"
+
+
+class Keeping:
+    """Keeps the messages that are marked, so that a test decides what a summary drops."""
+
+    def summarize(self, block):
+        marked = (message for message in block.messages if message.metadata.get("keep"))
+        return [Item(text=message.content, message_ids=[message.id]) for message in marked]
+
+
+def kept(text, **fields):
+    return user(text, metadata={"keep": True}, **fields)
+
+
+@pytest.fixture
+def searched(monkeypatch):
+    """The tiers that were searched, in order."""
+    tiers = []
+    search = Index.search
+
+    def recording(self, namespace, tier, *rest):
+        tiers.append(tier)
+        return search(self, namespace, tier, *rest)
+
+    monkeypatch.setattr(Index, "search", recording)
+    return tiers
+
+
+@pytest.fixture
+def planned(memory):
+    said = [user("The team stand-up is at 09:00 every weekday."), user("We decided to use PostgreSQL for billing.")]
+    memory.add([*chatter(10), said[0], *chatter(10), said[1], *chatter(10)], session="planning")
+    memory.flush()
+    return memory
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"), [(STAND_UP, "09:00"), ("Which database did we pick for billing?", "PostgreSQL")]
+)
+def test_a_covered_question_runs_no_archive_search(planned, searched, question, answer):
+    result = planned.recall(question)
+    assert searched == ["summaries"]
+    assert (result.status, result.fallback, result.coverage.passed, result.coverage.missing) == (
+        "covered",
+        False,
+        True,
+        [],
+    )
+    assert answer in result.hits[0].text
+    assert {hit.tier for hit in result.hits} == {"summaries"}
+    assert "not searched" in result.reason
+
+
+def test_a_serial_number_that_the_summary_left_out_is_found_by_the_fallback(open_memory, searched):
+    memory = open_memory(summarizer=Keeping())
+    memory.add(
+        [kept("We bought a new router for the office."), user("Its serial number is SN-88213-K."), *notes(20)],
+        session="s",
+    )
+    memory.flush()
+    question = "What is the serial number of the office router?"
+    result = memory.recall(question)
+    assert searched == ["summaries", "archive"]
+    assert (result.status, result.fallback) == ("recalled", True)
+    assert "SN-88213-K" in result.text
+    assert "serial" in result.coverage.missing
+    gated = memory.recall(question, mode="summaries")
+    assert (gated.status, gated.fallback, searched[2:]) == ("uncovered", False, ["summaries"])
+    assert "SN-88213-K" not in gated.text
+
+
+def test_the_mode_archive_always_falls_back(planned):
+    result = planned.recall(STAND_UP, mode="archive")
+    assert (result.status, result.fallback, result.coverage.passed) == ("recalled", True, True)
+
+
+def test_a_new_correction_is_recalled_at_once(planned):
+    planned.add("Stand-up moves to 10:30.", session="later")
+    result = planned.recall(STAND_UP)
+    assert result.fallback
+    assert result.text.index("10:30") < result.text.index("09:00")
+
+
+def test_a_recent_message_on_another_topic_does_not_fail_coverage(planned):
+    planned.add("The printer is out of toner.", session="planning")
+    assert planned.recall(STAND_UP).status == "covered"
+
+
+@pytest.mark.parametrize("correction", ["Stand-up moves to 10:30.", "Actually, make that 10:30."])
+def test_a_summary_never_hides_a_correction_that_it_dropped(open_memory, correction):
+    memory = open_memory(summarizer=Keeping())
+    memory.add([*notes(20), kept("The team stand-up is at 09:00."), user("Fine by me."), user(correction)], session="s")
+    memory.flush()
+    assert "10:30" in memory.recall(STAND_UP).text
+
+
+def test_a_request_for_exact_wording_falls_back(planned):
+    assert planned.recall("Quote what was said about the team stand-up.").fallback
+
+
+@pytest.mark.parametrize("question", ["When does the ferry to Gotland leave?", "What is my cat called?", "ZZ-9981"])
+def test_what_was_never_said_is_not_found_after_both_tiers(planned, searched, question):
+    result = planned.recall(question)
+    assert searched == ["summaries", "archive"]
+    assert (result.status, result.fallback, result.text, result.hits) == ("not_found", True, "", [])
+
+
+def test_a_paraphrase_with_no_word_in_common_is_found(memory):
+    memory.add([*notes(10), user("My puppy chewed through the sofa cushions.")], session="s")
+    assert "puppy" in memory.recall("Which furniture did the dog destroy?").text
+
+
+def test_the_threshold_moves_the_gate(planned, open_memory):
+    assert open_memory(coverage_threshold=1).recall(STAND_UP).fallback

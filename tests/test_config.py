@@ -1,0 +1,60 @@
+import pytest
+import torch
+
+from memengine import EmbedderError, Memory, SettingsError
+from memengine.config import load_settings
+
+
+def test_keywords_beat_variables_which_beat_the_recipe(tmp_path, monkeypatch):
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text("summary_ratio = 0.1\nexact_below = 1\ncoverage_threshold = 0.1\n")
+    monkeypatch.setenv("MEMENGINE_EXACT_BELOW", "2")
+    monkeypatch.setenv("MEMENGINE_COVERAGE_THRESHOLD", "0.2")
+    settings = load_settings(recipe, {"coverage_threshold": 0.3})
+    assert (settings.summary_ratio, settings.exact_below, settings.coverage_threshold) == (0.1, 2, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ({"sumary_ratio": 0.1}, "Did you mean summary_ratio"),
+        ({"colour": 1}, "The settings are"),
+        ({"summary_ratio": 2}, "less than or equal to 1"),
+        ({"device": "tpu"}, "cuda:1"),
+        ({"summarizer": "magic"}, "extractive"),
+        ({"embedder": 3}, "name or folder"),
+        ({"config": "absent.toml"}, "absent.toml"),
+    ],
+)
+def test_a_bad_setting_names_the_way_out_and_makes_no_store(tmp_path, settings, advice):
+    with pytest.raises(SettingsError, match=advice):
+        Memory(tmp_path / "store", **settings)
+    assert not (tmp_path / "store").exists()
+
+
+def test_a_misspelt_variable_is_an_error(monkeypatch):
+    monkeypatch.setenv("MEMENGINE_SUMARY_RATIO", "0.1")
+    with pytest.raises(SettingsError, match="MEMENGINE_SUMMARY_RATIO"):
+        load_settings(None, {})
+
+
+def test_an_absent_card_is_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(EmbedderError, match=r'CUDA.*"cpu"'):
+        Memory(tmp_path / "store", device=f"cuda:{torch.cuda.device_count()}")
+    assert not (tmp_path / "store").exists()
+
+
+def test_a_folder_with_no_model_is_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(EmbedderError, match="Cannot load the embedding model"):
+        Memory(tmp_path / "store", embedder=tmp_path)
+    assert not (tmp_path / "store").exists()
+
+
+def test_a_store_remembers_its_ratio(open_memory):
+    open_memory(summary_ratio=0.05).close()
+    assert open_memory().stats().summary_ratio == 0.05
+
+
+def test_the_default_store_is_in_the_data_folder(tmp_path):
+    with Memory() as memory:
+        assert memory.path == tmp_path / "data" / "memengine"
