@@ -1,0 +1,3 @@
+from memengine.cli import main
+
+main()

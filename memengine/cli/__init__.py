@@ -1,0 +1,42 @@
+"""The command line. It only translates: every verb is a call or two on `Memory`."""
+
+import logging
+import sys
+
+import typer
+
+from memengine.cli import asking, browsing, demo, writing
+from memengine.cli.output import fail
+from memengine.errors import MemengineError
+
+app = typer.Typer(
+    help="Local memory for LLM agents: summaries first, the word-for-word archive as a fallback.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    writing.ingest,
+    asking.recall,
+    asking.search,
+    browsing.sessions,
+    browsing.show,
+    browsing.stats,
+    writing.forget,
+    writing.reindex,
+    demo.demo,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    warnings = logging.StreamHandler()
+    warnings.setFormatter(logging.Formatter("warning: %(message)s"))
+    logging.getLogger("memengine").addHandler(warnings)
+    try:
+        app(prog_name="memengine")
+    except MemengineError as error:
+        fail(str(error))
+        sys.exit(1)

@@ -1,0 +1,93 @@
+"""`sessions`, `show` and `stats`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from memengine.cli import options as o
+from memengine.cli.output import plain, print_json, print_messages, print_table, say
+from memengine.errors import InvalidInputError, NotFoundError
+from memengine.memory import Memory
+from memengine.message import Message
+from memengine.models import Summary
+
+
+def sessions(
+    store: o.Store = None, namespace: o.Namespace = "default", config: o.Config = None, json: o.Json = False
+) -> None:
+    """List the sessions."""
+    with o.open_existing(store, namespace, config) as memory:
+        names = memory.sessions()
+        if json:
+            print_json(names)
+        elif names:
+            print_table(["Session", "Messages", "From", "To"], (_overview(memory, name) for name in names))
+        else:
+            say(f"The namespace {namespace!r} has no sessions.")
+
+
+def show(
+    what: Annotated[str, Argument(help="A session's name, a summary's stamp or a message's id.")],
+    session: Annotated[str | None, Option(help="The session of a message id that several have.")] = None,
+    summaries: Annotated[bool, Option("--summaries", help="Show a session's summaries instead.")] = False,
+    around: Annotated[int, Option(min=0, help="How many turns to show on each side of a message.")] = 3,
+    store: o.Store = None,
+    namespace: o.Namespace = "default",
+    config: o.Config = None,
+    json: o.Json = False,
+) -> None:
+    """Show a session, the messages behind a summary, or a message with the turns around it."""
+    with o.open_existing(store, namespace, config) as memory:
+        if not session and what in memory.sessions():
+            found = memory.summaries(what) if summaries else []
+            name, messages = what, [] if summaries else memory.messages(what)
+        elif found := [summary for summary in memory.summaries(session) if summary.stamp == what]:
+            name, messages = found[0].session, [] if summaries else memory.expand(what)
+        else:
+            name, messages = _around(memory, what, session, around)
+    if json:
+        print_json(messages or found)
+    else:
+        _print_summaries(found)
+        print_messages(name, messages, marked=what)
+
+
+def stats(
+    store: o.Store = None, namespace: o.Namespace = "default", config: o.Config = None, json: o.Json = False
+) -> None:
+    """Show the size and state of a namespace."""
+    with o.open_existing(store, namespace, config) as memory:
+        figures = memory.stats()
+    if json:
+        print_json(figures)
+    else:
+        print_table(["", ""], ((name.replace("_", " ").capitalize(), value) for name, value in figures))
+
+
+def _overview(memory: Memory, name: str) -> tuple[object, ...]:
+    messages = memory.messages(name)
+    days = [message.timestamp.date() for message in messages if message.timestamp]
+    return name, len(messages), min(days, default=""), max(days, default="")
+
+
+def _around(memory: Memory, message_id: str, session: str | None, turns: int) -> tuple[str, list[Message]]:
+    found = {}
+    for name in [session] if session else memory.sessions():
+        messages = memory.messages(name)
+        for place, message in enumerate(messages):
+            if message.id == message_id:
+                found[name] = messages[max(0, place - turns) : place + turns + 1]
+    if not found:
+        raise NotFoundError(f"No session, summary or message is called {message_id!r}. See `memengine sessions`.")
+    if len(found) > 1:
+        raise InvalidInputError(
+            f"{len(found)} sessions have a message {message_id!r}. Choose one, as in --session {next(iter(found))!r}."
+        )
+    return found.popitem()
+
+
+def _print_summaries(summaries: list[Summary]) -> None:
+    for summary in summaries:
+        size = f"{len(summary.message_ids)} messages, {summary.source_tokens} tokens to {summary.tokens}"
+        say(plain(f"summary {summary.stamp}  {summary.session}  {size}", "dim"))
+        say(f"{summary.text}\n")

@@ -1,0 +1,59 @@
+"""The flags that verbs share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from memengine.config import default_store
+from memengine.errors import InvalidInputError, StoreError
+from memengine.memory import Memory
+from memengine.store.database import FILE_NAME
+
+Store = Annotated[
+    Path | None, Option(envvar="MEMENGINE_STORE", help="The store's folder.", show_default="your data folder")
+]
+Namespace = Annotated[str, Option(envvar="MEMENGINE_NAMESPACE", help="Whose memory to use.")]
+Config = Annotated[Path | None, Option(envvar="MEMENGINE_CONFIG", help="A TOML file of settings.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Embedder = Annotated[str | None, Option(help="A sentence-transformers model's name or folder.")]
+Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.")]
+Session = Annotated[str | None, Option(help="Only this session.")]
+Since = Annotated[str | None, Option(help="Only from this time on (ISO 8601).")]
+Until = Annotated[str | None, Option(help="Only before this time (ISO 8601).")]
+Where = Annotated[list[str] | None, Option(help="Only where metadata has KEY=VALUE. May be repeated.")]
+Now = Annotated[str | None, Option(help='The time that "last week" is counted from.')]
+
+
+def open_memory(store: Path | None, namespace: str, config: Path | None, **settings: Any) -> Memory:
+    return Memory(store, namespace=namespace, config=config, background=False, **settings)
+
+
+def open_existing(store: Path | None, namespace: str, config: Path | None, **settings: Any) -> Memory:
+    """A mistyped folder is an error, not a new and empty memory."""
+    folder = (store or default_store()).expanduser()
+    if not (folder / FILE_NAME).exists():
+        raise StoreError(f"There is no store in {folder}. Make one with `memengine ingest`, or name one with --store.")
+    return open_memory(folder, namespace, config, **settings)
+
+
+def parse_where(pairs: list[str] | None) -> dict[str, Any]:
+    """A value is JSON if it can be (`3`, `true`, `"3"`, `{"a": 1}` as a whole), and else text."""
+    fields: dict[str, Any] = {}
+    for pair in pairs or []:
+        key, equals, value = pair.partition("=")
+        if isinstance(whole := _json_or_text(pair), dict):
+            fields |= whole
+        elif equals:
+            fields[key] = _json_or_text(value)
+        else:
+            raise InvalidInputError(f"--where is {pair!r}. Write it as KEY=VALUE.")
+    return fields
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text

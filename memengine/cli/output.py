@@ -1,0 +1,110 @@
+"""Results go to standard output; progress and errors to standard error. Stored text is never markup."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+
+from pydantic_core import to_jsonable_python
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from memengine import transcript
+from memengine.message import Message
+from memengine.models import Hit, Progress, Recall
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_STATUS_STYLES = {"covered": "green", "recalled": "cyan", "uncovered": "yellow", "not_found": "red"}
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text that a terminal shows rather than obeys."""
+    visible = _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+    return Text(visible, style)
+
+
+def say(*parts: Text | str) -> None:
+    Console(soft_wrap=True).print(*(plain(part) if isinstance(part, str) else part for part in parts))
+
+
+def fail(message: str) -> None:
+    Console(stderr=True, soft_wrap=True).print(plain("error:", "bold red"), plain(message))
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=None, pad_edge=False, show_header=any(headings))
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(plain(str(cell)) for cell in row))
+    console = Console()
+    (console if console.is_terminal else Console(width=1000)).print(table)
+
+
+def print_recall(result: Recall, *, explain: bool) -> None:
+    say(plain(f"{result.status}:", f"bold {_STATUS_STYLES[result.status]}"), result.reason)
+    if explain:
+        coverage = result.coverage
+        say()
+        print_table(
+            ["", ""],
+            [
+                ("Coverage", f"{'passed' if coverage.passed else 'failed'}, score {coverage.score:.2f}"),
+                ("Missing from the summaries", ", ".join(coverage.missing) or "nothing"),
+                ("Archive searched", "yes" if result.fallback else "no"),
+                ("Text for a prompt", f"{len(result.hits)} hits in {result.tokens} tokens"),
+            ],
+        )
+    print_hits(result.hits, scores=explain)
+
+
+def print_hits(hits: Sequence[Hit], *, scores: bool) -> None:
+    for hit in hits:
+        source = [hit.session, ", ".join(hit.message_ids), *([f"summary {hit.stamp}"] if hit.stamp else [])]
+        _print_turn(
+            hit.timestamp,
+            source + [f"score {hit.score:.2f}"] * scores,
+            transcript.line(hit.speaker, hit.text, hit.kind),
+        )
+
+
+def print_messages(session: str, messages: Sequence[Message], marked: str | None = None) -> None:
+    for message in messages:
+        calls = [f"{call['function']['name']}({call['function']['arguments']})" for call in message.tool_calls]
+        said = "\n".join(filter(None, [message.content, *calls]))
+        style = "bold" if message.id == marked else ""
+        _print_turn(message.timestamp, [session, message.id], f"{transcript.speaker(message)}: {said}", style)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage, made when the stage first reports."""
+    columns = [bars.TextColumn("{task.description:<11}"), bars.BarColumn(), bars.MofNCompleteColumn()]
+    tasks: dict[str, bars.TaskID] = {}
+    timer = bars.TimeRemainingColumn(elapsed_when_finished=True)
+    display = bars.Progress(*columns, timer, console=Console(stderr=True), redirect_stdout=False)
+
+    def report(stage: str, done: int, total: int) -> None:
+        if stage not in tasks:
+            display.start()
+            tasks[stage] = display.add_task(stage)
+        display.update(tasks[stage], completed=done, total=total)
+
+    try:
+        yield report
+    finally:
+        if tasks:
+            display.stop()
+
+
+def _print_turn(timestamp: datetime | None, source: Sequence[str], text: str, style: str = "") -> None:
+    say()
+    say(plain("  ".join([f"{timestamp:%Y-%m-%d %H:%M}" if timestamp else "undated", *source]), "dim"))
+    say(plain(text, style))
