@@ -26,6 +26,7 @@ _UNDECLARED_PROMPTS = {
 }
 # One sentence is lost in the vector of many others, whatever length the model accepts.
 _LONGEST_CHUNK = 128
+_CPU_BATCH, _CARD_BATCH = 8, 128  # a small batch stays in the processor's cache
 
 
 class SentenceEmbedder:
@@ -66,8 +67,10 @@ class SentenceEmbedder:
     def embed(self, texts: Sequence[str], *, query: bool) -> Vectors:
         encode = self._model.encode_query if query else self._model.encode_document
         prompt = self._query_prompt if query else self._passage_prompt
+        batch = _CPU_BATCH if self._model.device.type == "cpu" else _CARD_BATCH
         with self._lock:
-            return np.asarray(encode(list(texts), prompt=prompt, show_progress_bar=False), dtype=np.float32)
+            vectors = encode(list(texts), prompt=prompt, batch_size=batch, show_progress_bar=False)
+        return np.asarray(vectors, dtype=np.float32)
 
     def split(self, text: str) -> list[Span]:
         """Pieces that fit the model along with its prompt and special tokens."""
