@@ -10,9 +10,18 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar, get_args
 
 from memengine import Memory
+
+
+Part = Literal["training", "held-out", "all"]
+T = TypeVar("T")
+
+
+def part_of(samples: list[T], part: Part, training: int) -> list[T]:
+    """The weights are fitted on a data set's first `training` samples, and on none of the rest."""
+    return {"training": samples[:training], "held-out": samples[training:], "all": samples}[part]
 
 
 def quarter(text: str) -> int:
@@ -33,6 +42,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
     options.add_argument("data", type=Path, help="the data set's JSON file, gzipped or not")
     options.add_argument("--store", type=Path, help="keep the store here, and use it again if it is there")
+    options.add_argument("--part", choices=get_args(Part), default="held-out")
     return options
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import Stemmer
 
-from benchmarks.common import folded, load_json
+from benchmarks.common import Part, folded, load_json, part_of
 from memengine import Memory
 from memengine.text.stopwords import STOP_WORDS
 
@@ -48,6 +48,13 @@ class Conversation:
     sample: dict[str, Any]
     questions: list[Question]
 
+    def renamed(self, question: str, other: "Conversation") -> str:
+        """One of its questions, with the other conversation's speakers in place of its own."""
+        swap = {
+            self.sample["conversation"][key]: other.sample["conversation"][key] for key in ("speaker_a", "speaker_b")
+        }
+        return re.sub(rf"\b(?:{'|'.join(swap)})\b", lambda name: swap[name[0]], question)
+
     def remember(self, memory: Memory) -> Memory:
         """Its own namespace of `memory`, filled and flushed."""
         view = memory.scoped(self.name)
@@ -60,8 +67,9 @@ class Conversation:
         return view
 
 
-def load(path: Path) -> list[Conversation]:
-    return [Conversation(sample["sample_id"], sample, _questions(sample)) for sample in load_json(path)]
+def load(path: Path, part: Part = "all") -> list[Conversation]:
+    samples = part_of(load_json(path), part, training=3)
+    return [Conversation(sample["sample_id"], sample, _questions(sample)) for sample in samples]
 
 
 def _questions(sample: dict[str, Any]) -> list[Question]:

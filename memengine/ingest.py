@@ -47,8 +47,9 @@ def _ingest_file(database: Database, namespace: str, file: Path) -> Iterator[tup
         try:
             messages = conversation.messages()
             with database.write() as db:
-                default = stem if number == 1 else f"{stem}/{number}"
-                name = mend(conversation.name or _session_for(db, namespace, default, source, messages))
+                name = mend(conversation.name or (stem if number == 1 else f"{stem}/{number}"))
+                if conversation.may_rename:
+                    name = _session_for(db, namespace, name, source, messages)
                 result = archive.append(db, namespace, name, messages, source)
             yield name, result
         except InvalidInputError as error:
@@ -56,13 +57,17 @@ def _ingest_file(database: Database, namespace: str, file: Path) -> Iterator[tup
 
 
 def _session_for(db: Connection, namespace: str, name: str, source: str, messages: Sequence[Message]) -> str:
-    """`name`, or `name (2)` and so on if another file's conversation has taken it."""
+    """`name`, or `name (2)` and so on if another conversation has taken it."""
+    given = {(message.id, message.content) for message in messages}
     for number in count(1):
         candidate = name if number == 1 else f"{name} ({number})"
-        session = archive.find_session(db, namespace, candidate)
-        if session is None or archive.source_of(db, session) == source:
+        if (session := archive.find_session(db, namespace, candidate)) is None:
             break
-        pairs = zip(archive.messages(db, session), messages, strict=False)
-        if all((held.message.id, held.message.content) == (given.id, given.content) for held, given in pairs):
-            break  # a copy of the file, or one that has grown
+        stored = [each.message for each in archive.messages(db, session)]
+        held = {(message.id, message.content) for message in stored}
+        if held <= given or given <= held:
+            break  # the same conversation, grown or cut short
+        turns = {(message.id, message.content) for message in stored if message.role not in ("system", "developer")}
+        if archive.source_of(db, session) == source and len(turns & given) > 1:
+            break  # the same file, changed
     return candidate

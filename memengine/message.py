@@ -26,12 +26,12 @@ Role = Literal["system", "developer", "user", "assistant", "tool"]
 _ROLE_ALIASES = {"human": "user", "ai": "assistant", "function": "tool"}
 _TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _MEDIA_PARTS = {
-    "image": "[image]",
-    "image_url": "[image]",
-    "input_image": "[image]",
-    "input_audio": "[audio]",
-    "file": "[file]",
-    "input_file": "[file]",
+    "image": "image",
+    "image_url": "image",
+    "input_image": "image",
+    "input_audio": "audio",
+    "file": "file",
+    "input_file": "file",
 }
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -82,6 +82,8 @@ class Message(BaseModel):
             given = _as_json(given)
         except RecursionError:
             raise ValueError("it is nested too deeply or refers to itself; flatten it") from None
+        if given.get("content") is None and isinstance(given.get("refusal"), str):
+            given["content"] = given["refusal"]
         if "function_call" in given and "tool_calls" not in given:
             given["tool_calls"] = [{"function": given.pop("function_call")}]
         return given if timestamp == "" else {**given, "timestamp": timestamp}
@@ -126,6 +128,8 @@ def to_message(given: object, place: str) -> Message:
         given = {"role": "user", "content": given}
     elif isinstance(given, Message):
         given = dict(given)  # its lists and dicts may have been changed since it was checked
+    elif isinstance(given, BaseModel):
+        given = given.model_dump()  # a reply from an SDK
     if not isinstance(given, Mapping):
         raise InvalidInputError(
             f'{place} is {type(given).__name__}, not a message. Give {{"role": "user", "content": "…"}}.'
@@ -176,13 +180,25 @@ def _part_text(part: object) -> str:
         return part
     kind = str(part.get("type")) if isinstance(part, dict) else type(part).__name__
     if kind in _MEDIA_PARTS:
-        return _MEDIA_PARTS[kind]
+        return f"[{': '.join([_MEDIA_PARTS[kind], *_references(part)])}]"
     if isinstance(part, dict) and isinstance(text := part.get(_TEXT_PARTS.get(kind, "")), str):
         return text
     raise ValueError(f'has a part of type {kind!r} with no text; give {{"type": "text", "text": "…"}}')
 
 
+def _references(part: object) -> list[str]:
+    """The addresses, names and ids of a media part. Inline data is not kept."""
+    found = []
+    for key, value in part.items() if isinstance(part, dict) else ():
+        if key in ("url", "image_url", "file_url", "filename", "file_id") and isinstance(value, str):
+            found += [] if value.startswith("data:") else [value]
+        found += _references(value)
+    return found
+
+
 def _complete_call(call: object) -> object:
+    if isinstance(call, dict) and isinstance(custom := call.get("custom"), dict):
+        call = {"function": {"name": custom.get("name"), "arguments": custom.get("input", "")}, **call}
     if not isinstance(call, dict) or not isinstance(call.get("function"), dict):
         return call
     arguments = call["function"].get("arguments", "")

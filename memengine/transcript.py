@@ -4,34 +4,47 @@ import json
 import re
 from collections.abc import Iterable
 from datetime import datetime
+from typing import get_args
 
-from memengine.message import Message, mend
+from memengine.message import Message, Role, mend
 from memengine.models import Item, Kind
 
 OPENING, CLOSING = "<recalled-memory>", "</recalled-memory>"
 
+# The tags as they stand, or as JSON may escape them.
+_OPENING = re.compile(r"(?:<|\\u003[cC])recalled-memory(?:>|\\u003[eE])")
+_CLOSING = re.compile(r"(?:<|\\u003[cC])\\?/recalled-memory(?:>|\\u003[eE])")
+_CUT_SHORT = re.compile(r"(?:\n|\\n)\[(?:\d{4}-|undated)")
 _WRAPPER_TAG = re.compile(r"<(?=\s*/?\s*recalled-memory)", re.IGNORECASE)
 _JSON_ESCAPES = re.compile(r"(?:\\(?:u[0-9a-fA-F]{4}|[nrt\"\\/]))+")
 
 
 def speaker(message: Message) -> str:
+    """The name, with the role where the name alone could mislead."""
     name = " ".join((message.name or "").split())
-    if message.role == "tool":
-        return f"{name} (tool)" if name else "tool"
+    if name and name != message.role and (message.role == "tool" or name.lower() in get_args(Role)):
+        return f"{name} ({message.role})"
     return name or message.role
 
 
 def body(message: Message) -> str:
     """What is indexed, summarised and recalled of a message: its content, then its tool calls."""
-    calls = [f"{call['function']['name']}({_readable(call['function']['arguments'])})" for call in message.tool_calls]
-    return "\n".join(filter(None, [_readable(own_content(message)), *calls]))
+    calls = [f"{call['function']['name']}({_own(call['function']['arguments'])})" for call in message.tool_calls]
+    return "\n".join(filter(None, [_own(message.content or ""), *calls]))
 
 
-def own_content(message: Message) -> str:
-    """The content without recalled text, which would otherwise be remembered again with every echo."""
-    head, *rest = (message.content or "").split(OPENING)
-    tails = (part.partition(CLOSING)[2] if CLOSING in part else OPENING + part for part in rest)
-    return (head + "".join(tails)).strip()
+def without_echo(text: str) -> str:
+    """`text` without recalled text, which would otherwise be remembered again each time that it comes back."""
+    head, *rest = _OPENING.split(text)
+    parts = [head]
+    for part in rest:
+        _, *after = _CLOSING.split(part, maxsplit=1)
+        parts += after or ([] if _CUT_SHORT.match(part) else [OPENING, part])
+    return "".join(parts).strip()
+
+
+def _own(text: str) -> str:
+    return _readable(without_echo(text))
 
 
 def parse_json(text: str) -> object:

@@ -1,24 +1,46 @@
-"""The weights of the linear models."""
+"""Every fitted number. `python -m benchmarks.fit` writes them; docs/benchmarks.md says from what data."""
 
+# An entry's score is the weighted sum of its signals (recall/signals.py).
 RANKING = {
-    "keyword": 3.0,
-    "vector": 3.0,
-    "reply": 2.0,
-    "before": 1.0,
-    "after": 1.0,
-    "surroundings": 2.0,
-    "session": 1.5,
-    "speaker": 2.0,
-    "period": 2.5,
+    "keyword": 1.5,
+    "vector": 2.3,
+    "phrase": 0.3,
+    "reply": 1.4,
+    "before": 0.9,
+    "after": 0.1,
+    "surroundings": 2.8,
+    "session": 2.4,
+    "period": 3.7,
+    "speaker": 2.2,
     "substance": 1.5,
-    "asks": -0.3,
+    "asks": -0.2,
+    "first_person": 0.5,
+    "answer_kind": 1.6,
+    "dated": 0.5,
 }
+
+# The chance that the summaries hold the answer (recall/coverage.py), and the default `coverage_threshold`.
 COVERAGE = {
-    "bias": -2.0,
-    "kept": 3.0,
-    "lead": 5.0,
-    "unshown": -4.0,
-    "similarity": 2.0,
-    "answer_kind_missing": -3.0,
+    "bias": 1.62,
+    "kept": -1.18,
+    "lead": 0.96,
+    "likely_shown": -0.1,
+    "best_shown": 1.92,
+    "best_leads": 0.68,
+    "similarity": -1.39,
+    "new_information": -0.63,
+    "wants_list": 0.0,
+    "wants_reason": -0.2,
 }
-PRESENCE = {"bias": -2.8, "similarity": 10.0, "together": 4.0, "never_said": -0.5}
+COVERAGE_THRESHOLD = 0.75
+
+# The chance that the archive does (recall/presence.py). Below the threshold, a question is `not_found`.
+PRESENCE = {
+    "bias": -2.28,
+    "similarity": 0.9,
+    "together": 1.38,
+    "never_said": -0.71,
+    "unknown_name": 0.26,
+    "strangers": -2.71,
+}
+PRESENCE_THRESHOLD = 0.16

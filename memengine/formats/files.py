@@ -29,11 +29,11 @@ class Record:
 
 def walk(path: Path, *, skip: Path) -> Iterator[Path]:
     """`path`, or the files under it in name order, without hidden ones and the folder `skip`."""
-    if not path.is_dir() or not os.access(path, os.R_OK | os.X_OK):
+    if not os.path.isdir(path) or not os.access(path, os.R_OK | os.X_OK):  # noqa: PTH112 - it never raises
         yield path
         return
     for child in sorted(path.iterdir()):
-        if not child.name.startswith(".") and child.resolve() != skip and not (child.is_symlink() and child.is_dir()):
+        if not child.name.startswith(".") and not (child.is_dir() and (child.is_symlink() or child.samefile(skip))):
             yield from walk(child, skip=skip)
 
 

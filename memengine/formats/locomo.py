@@ -26,6 +26,7 @@ def read(records: Sequence[Record]) -> Iterator[Conversation]:
             yield Conversation(
                 f"{sample}/{name}",
                 [Record(f"{sample}, {name}, turn {n}", _message(turn, when)) for n, turn in enumerate(turns, start=1)],
+                may_rename=False,
             )
 
 

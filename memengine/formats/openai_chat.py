@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from memengine.errors import FormatError
 from memengine.formats.conversation import Conversation
 from memengine.formats.files import Record
 
@@ -26,27 +25,32 @@ def read(records: Sequence[Record]) -> Iterator[Conversation]:
             yield _conversation(record.place, fields)
         else:
             name = _first(fields, _SESSION_KEYS)
-            loose.setdefault(name, Conversation(name)).records.append(_message(record.place, record.value, None))
+            loose.setdefault(name, Conversation(name, may_rename=name is None)).records.append(
+                _message(record.place, record.value, {})
+            )
     yield from loose.values()
 
 
 def _conversation(place: str, fields: Mapping[str, Any]) -> Conversation:
+    """Its messages inherit its time and metadata. One that is malformed fails later, and alone."""
     if not isinstance(fields["messages"], list):
-        raise FormatError(f'{place} has "messages" that are not a list. Give a list of {{"role", "content"}}.')
-    messages = enumerate(fields["messages"], start=1)
-    began = _first(fields, _TIME_KEYS)
-    return Conversation(
-        _first(fields, (*_SESSION_KEYS, "id")),
-        [_message(f"{place}, message {number}", message, began) for number, message in messages],
-    )
+        return Conversation(None, [Record(f'{place}, "messages"', [fields["messages"]])])
+    shared = {"timestamp": _first(fields, _TIME_KEYS), "metadata": fields.get("metadata")}
+    numbered = enumerate(fields["messages"], start=1)
+    records = [_message(f"{place}, message {number}", message, shared) for number, message in numbered]
+    session = _first(fields, _SESSION_KEYS)
+    return Conversation(session or _first(fields, ["id"]), records, may_rename=session is None)
 
 
-def _message(place: str, value: object, began: str | None) -> Record:
+def _message(place: str, value: object, shared: Mapping[str, Any]) -> Record:
     if not isinstance(value, dict):
-        raise FormatError(f'{place} is {value!r:.40}, not a message. Give {{"role": "user", "content": "…"}}.')
+        return Record(place, value)
     fields = _fields(value)
     own = {key: inner for key, inner in fields.items() if key not in (*_SESSION_KEYS, *_TIME_KEYS)}
-    return Record(place, {**own, "timestamp": _first(fields, _TIME_KEYS) or began})
+    own["timestamp"] = _first(fields, _TIME_KEYS) or shared.get("timestamp")
+    if isinstance(shared.get("metadata"), dict) and isinstance(own.get("metadata") or {}, dict):
+        own["metadata"] = shared["metadata"] | (own.get("metadata") or {})
+    return Record(place, own)
 
 
 def _fields(value: object) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,15 @@ from memengine.text.sentences import Span
 
 # Stores hold this sentence's vector, to know their model again under any name. It never changes.
 _PROBE = "On 4 March the harbour office moved invoice QX-7731 to a new ledger, and nobody was pleased."
+# What a question's cosine with unrelated text looks like: near 0 for some models, and 0.7 for others.
+_UNRELATED = [
+    "The committee adjourned without a vote.",
+    "Basalt forms when lava cools quickly.",
+    "A prime has exactly two divisors.",
+    "The treaty was signed after a long siege.",
+    "Tighten the bolts in a star pattern.",
+    "Inflation eased in the third quarter.",
+]
 _CHUNK_TOKENS = 128  # for an embedder that cannot split
 
 
@@ -30,6 +40,15 @@ class Encoder:
     @property
     def probe(self) -> Vectors:
         return self.load()[1]
+
+    def closeness(self, vectors: Vectors, query: Vectors) -> Vectors:
+        """Cosines on a scale that holds for any model: 0 is unrelated and 1 is the same."""
+        unrelated = min(float(self._unrelated @ query), 0.95)
+        return np.asarray((vectors @ query - unrelated) / (1 - unrelated), dtype=np.float32)
+
+    @cached_property
+    def _unrelated(self) -> Vectors:
+        return np.asarray(self.passages(_UNRELATED).mean(axis=0))
 
     def load(self) -> tuple[Embedder, Vectors]:
         with self._lock:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from memengine.store import chunks, entries
 from memengine.store.database import Connection, Database
 from memengine.store.entries import Filter
 from memengine.text.sentences import Span
+from memengine.text.spelling import misspellings
 
 NEAREST = 400
 """How many chunks a vector search returns. Chroma and the exact scan return as many, so they rank alike."""
@@ -33,7 +34,7 @@ class Matches:
     catalog: Catalog
     postings: dict[str, Posting]
     similarity: Scores
-    """The cosine of an entry's nearest chunk, or NaN if none was among the nearest."""
+    """The closeness of an entry's nearest chunk, or NaN if none was among the nearest."""
     chunk: Rows
     """The key of that chunk, or 0."""
 
@@ -62,9 +63,7 @@ class Index:
 
     def search(self, namespace: int, tier: Tier, only: Filter, text: str, terms: Sequence[str]) -> Matches:
         """A `text` with no terms, such as `NOT` or `"`, is looked for as it stands."""
-        # The newest entries are embedded now. A long backlog is left to the background, if there is one.
-        while self._vectorizer.embed_batch(namespace, tier) and not self._background:
-            pass
+        self._vectorizer.catch_up(namespace, tier, all_of_it=not self._background)
         shelf = self._shelf(namespace, tier)
         with shelf.lock, self._database.read() as db:
             catalog = shelf.catalog(db, only)
@@ -96,10 +95,10 @@ class Index:
         chosen = rows >= 0
         similarity, chunk = np.full(len(catalog), np.nan), np.zeros(len(catalog), dtype=np.int64)
         if chosen.any():
-            vector = self._vectorizer.query(text)
+            encoder, vector = self._vectorizer.query(db, text)
             if chosen.sum() >= self._exact_below:
                 chosen = np.isin(keys, self._ask_chroma(shelf, keys[chosen], vector))
-            cosines = shelf.vectors(db, chosen, self._exact_below) @ vector
+            cosines = encoder.closeness(shelf.vectors(db, chosen, self._exact_below), vector)
             best = np.argsort(-cosines, kind="stable")[:NEAREST]
             found, first = np.unique(rows[chosen][best], return_index=True)
             similarity[found], chunk[found] = cosines[best[first]], keys[chosen][best[first]]
@@ -118,9 +117,12 @@ class Index:
 def _postings(
     db: Connection, table: entries.Table, shelf: Shelf, catalog: Catalog, terms: Sequence[str]
 ) -> dict[str, Posting]:
-    return {
-        term: posting(catalog.rows(entries.postings(db, table, shelf.namespace, shelf.tier, term))) for term in terms
-    }
+    found = {}
+    for term in terms:
+        spellings = [term, *misspellings(term, partial(entries.vocabulary, db, shelf.namespace, shelf.tier))]
+        keys = [key for each in spellings for key in entries.postings(db, table, shelf.namespace, shelf.tier, each)]
+        found[term] = posting(catalog.rows(keys))
+    return found
 
 
 def _literal_postings(db: Connection, shelf: Shelf, catalog: Catalog, literal: str) -> dict[str, Posting]:

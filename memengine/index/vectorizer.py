@@ -1,5 +1,6 @@
 """Giving entries their vectors, all from the one model that the store remembers."""
 
+import logging
 import threading
 from functools import lru_cache
 from typing import get_args
@@ -7,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from memengine.embed import DEFAULT_MODEL, Vectors
-from memengine.errors import EmbedderMismatchError
+from memengine.errors import EmbedderError, EmbedderMismatchError, StoreError
 from memengine.index.encoder import Encoder
 from memengine.message import Role
 from memengine.models import Hit, Tier
@@ -16,23 +17,31 @@ from memengine.store.database import Connection, Database, get_meta, set_meta
 from memengine.text.sentences import Span
 
 _BATCH_ENTRIES = 256
-_BATCH_CHARACTERS = 100_000
+_BATCH_CHARACTERS = 40_000
+_BATCH_PIECES = 256
+_WAIT_SECONDS = 10  # how long a search waits for the background's batch
 _SAME_MODEL = 0.98  # the least cosine between two probes; lower precision stays above it
+_log = logging.getLogger(__name__)
 
 
 class Vectorizer:
     def __init__(self, database: Database, requested: Encoder | None, device: str) -> None:
         self._database = database
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._query = lru_cache(maxsize=64)(Encoder.query)  # both tiers ask for the same question
+        self.closing = threading.Event()
         with database.read() as db:
             remembered = get_meta(db, "embedder", {"name": DEFAULT_MODEL, "object": False})
-        self.encoder = requested or Encoder(remembered["name"], device)
+        self.encoder = self._previous = requested or Encoder(remembered["name"], device)
         self._lacks_object = requested is None and remembered["object"]
         if self.encoder.name != remembered["name"]:
             self.prepare()
             with database.write() as db:
-                self._claim(db)
+                if chunks.newest(db):
+                    self._matching(db, [self.encoder])
+                else:
+                    chunks.clear(db)  # Chroma may still be shaped for the model of vectors that were forgotten
+                self._remember(db)
 
     def prepare(self) -> None:
         """Load the model, or raise."""
@@ -43,35 +52,44 @@ class Vectorizer:
             )
         self.encoder.load()
 
-    def query(self, text: str) -> Vectors:
+    def query(self, db: Connection, text: str) -> tuple[Encoder, Vectors]:
+        """A question's vector by the model of the vectors that `db` sees, which a reindex may have overtaken."""
         self.prepare()
-        with self._database.read() as db:
-            self._check(db)
-        return self._query(self.encoder, text)
+        encoder = self._matching(db, [self.encoder, self._previous])
+        return encoder, self._query(encoder, text)
+
+    def catch_up(self, namespace: int, tier: Tier, *, all_of_it: bool) -> None:
+        """Embed what a search is about to need: all of it, or the newest if that is quick."""
+        if not self._next_batch(namespace, tier):
+            return
+        self.prepare()
+        if not self._lock.acquire(timeout=-1 if all_of_it else _WAIT_SECONDS):
+            return
+        try:
+            while batch := self._next_batch(namespace, tier):
+                if not all_of_it:
+                    batch = {key: hit for key, hit in batch.items() if len(hit.text) <= _BATCH_CHARACTERS}
+                if not self._embed(batch) or not all_of_it:
+                    break
+        except EmbedderMismatchError:
+            raise
+        except EmbedderError as error:
+            _log.warning("Some text is searched by keyword only. %s", error)
+        finally:
+            self._lock.release()
 
     def embed_batch(self, namespace: int, tier: Tier) -> int:
         """Embed some of the entries that wait, newest first. Returns how many; 0 if none did."""
         with self._lock:
-            batch = self._next_batch(namespace, tier)
-            if not batch:
-                return 0
-            self.prepare()
-            pieces = {key: self._pieces(hit) for key, hit in batch.items()}
-            vectors = self.encoder.passages([text for entry in pieces.values() for _, text in entry])
-            with self._database.write() as db:
-                self._claim(db)
-                for key, entry in pieces.items():
-                    chunks.put(db, key, [span for span, _ in entry], vectors[: len(entry)])
-                    vectors = vectors[len(entry) :]
-            return len(batch)
+            return self._embed(self._next_batch(namespace, tier))
 
     def replace(self, encoder: Encoder) -> None:
         """Make `encoder` the store's model. Every entry waits for a vector again."""
         encoder.load()
         with self._lock, self._database.write() as db:
-            self.encoder, self._lacks_object = encoder, False
+            self._previous, self.encoder, self._lacks_object = self.encoder, encoder, False
             chunks.clear(db)
-            self._claim(db)
+            self._remember(db)
 
     def _next_batch(self, namespace: int, tier: Tier) -> dict[int, Hit]:
         batch: dict[int, Hit] = {}
@@ -84,6 +102,26 @@ class Vectorizer:
                     break
         return batch
 
+    def _embed(self, batch: dict[int, Hit]) -> int:
+        if not batch:
+            return 0
+        self.prepare()
+        pieces = {key: self._pieces(hit) for key, hit in batch.items()}
+        texts = [text for entry in pieces.values() for _, text in entry]
+        parts = []
+        for start in range(0, len(texts), _BATCH_PIECES):
+            if self.closing.is_set():  # one huge message must not hold up `close`
+                raise StoreError("The memory was closed before its work was done. Open it again and flush.")
+            parts.append(self.encoder.passages(texts[start : start + _BATCH_PIECES]))
+        vectors = np.concatenate(parts)
+        with self._database.write() as db:
+            self._matching(db, [self.encoder])
+            self._remember(db)
+            for key, entry in pieces.items():
+                chunks.put(db, key, [span for span, _ in entry], vectors[: len(entry)])
+                vectors = vectors[len(entry) :]
+        return len(batch)
+
     def _pieces(self, hit: Hit) -> list[tuple[Span, str]]:
         """What the model reads, and where in the entry's text each piece lies."""
         label = "" if hit.speaker in get_args(Role) else f"{hit.speaker}: "
@@ -93,24 +131,20 @@ class Vectorizer:
             for start, end in self.encoder.split(text)
         ]
 
-    def _claim(self, db: Connection) -> None:
-        self._check(db)
-        if not chunks.newest(db):
-            chunks.clear(db)  # Chroma may still be shaped for the model of vectors that were forgotten
-        encoder = self.encoder
-        set_meta(
-            db,
-            "embedder",
-            {"name": encoder.name, "object": encoder.is_object, "probe": encoder.probe.tolist()},
-        )
+    def _remember(self, db: Connection) -> None:
+        model = self.encoder
+        set_meta(db, "embedder", {"name": model.name, "object": model.is_object, "probe": model.probe.tolist()})
 
-    def _check(self, db: Connection) -> None:
-        if not chunks.newest(db):
-            return
+    def _matching(self, db: Connection, encoders: list[Encoder]) -> Encoder:
+        """The first that is the store's model, whatever it is called."""
         remembered = get_meta(db, "embedder")
-        stored, ours = np.array(remembered["probe"]), self.encoder.probe
-        if stored.shape == ours.shape and np.linalg.norm(stored - ours) ** 2 <= 2 * (1 - _SAME_MODEL):
-            return
+        if remembered is None:
+            return encoders[0]
+        stored = np.array(remembered["probe"])
+        for encoder in encoders:
+            ours = encoder.probe
+            if stored.shape == ours.shape and np.linalg.norm(stored - ours) ** 2 <= 2 * (1 - _SAME_MODEL):
+                return encoder
         old, new = remembered["name"], self.encoder.name
         cause = f"{old!r}, not {new!r}" if old != new else f"another model than the one now at {old!r}"
         raise EmbedderMismatchError(

@@ -1,172 +1,143 @@
 """The coverage check: do the summary items that would be shown answer the question?
 
 Similarity alone is a poor judge, because a summary can match the topic while the answer was in the next,
-dropped sentence. So the check compares the best that was kept with the best that was not.
+dropped sentence. So the check weighs what was kept against what was not.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
 
 import numpy as np
 
 from memengine import weights
-from memengine.index.bm25 import idf
-from memengine.index.catalog import Mask, Rows, Scores
-from memengine.index.search import Gaps, Matches
-from memengine.models import Coverage, Hit
-from memengine.recall.question import Question, Word
-from memengine.text.terms import terms
+from memengine.index.catalog import Mask, Scores
+from memengine.models import Coverage
+from memengine.recall.evidence import Evidence
+from memengine.recall.logistic import probability
+from memengine.recall.signals import named_speakers, period
+from memengine.text import cues
+from memengine.text.terms import is_exact, is_opaque, tokens
 from memengine.text.traits import Trait
 
-_NEIGHBOUR = 0.6  # what a term counts for when it is in the turn before or after
+_REPLY = 0.7  # what a term counts for in the turn after its own
+_FOCUS = 8  # how sharply the likely place of the answer follows the share of the question
 _CORRECTION_REACH = 3  # turns
-# How much of the best item's match a message must have to be its rival.
-_RIVAL, _UNSEEN_RIVAL = 0.9, 0.3
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Where the question's words stand, message by message: in a shown item, or out of sight."""
-
-    question: Question
-    summaries: Matches
-    shown: Mapping[int, Hit]
-    """By their rows in `summaries`."""
-    gaps: Gaps
-
-    @cached_property
-    def sources(self) -> Rows:
-        """For each item, the row of its message in `gaps`, or -1."""
-        return self.gaps.catalog.rows(self.summaries.catalog["message"], column="message")
-
-    @cached_property
-    def kept(self) -> dict[str, Rows]:
-        found = {}
-        for word in self.question.words:
-            rows = self.summaries.postings[word.term].rows
-            sources = self.sources[rows[np.isin(rows, list(self.shown))]]
-            found[word.term] = sources[sources >= 0]
-        return found
-
-    @cached_property
-    def hidden(self) -> dict[str, Rows]:
-        """Dropped, not summarised yet, or in an item that is not shown."""
-        said, lost = self.gaps.said, self.gaps.lost
-        return {
-            term: np.union1d(lost[term].rows, np.setdiff1d(said[term].rows, rows)) for term, rows in self.kept.items()
-        }
-
-    @cached_property
-    def importance(self) -> dict[str, float]:
-        """Each word's share of the question. One that was never said cannot be found in the archive either."""
-        raw = {}
-        for word in self.question.words:
-            holders = len(self.gaps.said[word.term].rows)
-            raw[word.term] = (
-                idf(max(holders, 1), len(self.gaps.catalog) + 20) * (0.4 + word.rarity) * (1 if holders else 0.5)
-            )
-        return {term: value / sum(raw.values()) for term, value in raw.items()}
-
-    def share(self, holders: Mapping[str, Rows], neighbour: float = 0) -> Scores:
-        """For each message, the share of the question that `holders` place in it."""
-        catalog = self.gaps.catalog
-        total = np.zeros(len(catalog))
-        for term, rows in holders.items():
-            held = np.zeros(len(catalog))
-            held[rows] = 1
-            if neighbour:
-                held = np.maximum(held, neighbour * np.maximum(catalog.shifted(held, 1), catalog.shifted(held, -1)))
-            total += self.importance[term] * held
-        return total
-
-    @cached_property
-    def best(self) -> int:
-        """The message whose shown items hold most of the question. Of equals, the newest."""
-        catalog = self.gaps.catalog
-        return int(np.lexsort((catalog["key"], np.nan_to_num(catalog["time"]), self.share(self.kept).round(6)))[-1])
-
-    def beside_best(self, rows: Rows) -> bool:
-        """Whether one of `rows` is the best message, or the turn before or after it."""
-        sessions = self.gaps.catalog.session_index
-        return bool(((abs(rows - self.best) <= 1) & (sessions[rows] == sessions[self.best])).any())
-
-    @cached_property
-    def missing(self) -> list[Word]:
-        """The words that no shown item holds."""
-        return [word for word in self.question.words if not len(self.kept[word.term])]
+_SHORT_TERMS = 16  # a longer message names its subject
+# How much of the best item's match a message out of sight must have to be its rival.
+_RIVAL, _LIKELY_RIVAL = 0.9, 0.3
+_SENTENCE_TERMS = 10
+_TELLING = 0.15  # the least share of the question at which one word matters by itself
 
 
 def check(evidence: Evidence, threshold: float) -> Coverage:
-    missing = [word.text for word in evidence.missing]
+    question = evidence.question
+    missing = [question.subject.text] if question.subject else [word.text for word in evidence.missing]
     if objection := veto(evidence):
-        return Coverage(passed=False, score=0, missing=missing or [evidence.question.text], reason=objection)
-    score = probability(features(evidence), weights.COVERAGE)
+        return Coverage(passed=False, score=0, missing=missing or [question.text], reason=objection)
+    score = 1.0 if _is_complete_lookup(evidence) else probability(features(evidence), weights.COVERAGE)
+    figures = f"(score {score:.2f}, threshold {threshold:g})"
     if score >= threshold:
-        reason = f"The summaries cover the question (score {score:.2f}, threshold {threshold:g})."
-        return Coverage(passed=True, score=score, missing=[], reason=reason)
-    cause = f"The summaries lack {_listed(missing)}" if missing else "What the summaries dropped may hold the answer"
-    reason = f"{cause} (score {score:.2f}, threshold {threshold:g})."
-    return Coverage(passed=False, score=score, missing=missing or [evidence.question.text], reason=reason)
+        return Coverage(passed=True, score=score, missing=[], reason=f"The summaries cover the question {figures}.")
+    cause = f"The summaries lack {listed(missing)}" if missing else "What the summaries dropped may hold the answer"
+    return Coverage(passed=False, score=score, missing=missing or [question.text], reason=f"{cause} {figures}.")
 
 
 def veto(evidence: Evidence) -> str | None:
     """A reason to fail, whatever the score."""
-    if not evidence.shown or not len(evidence.gaps.catalog):
+    if not (evidence.sources >= 0).any():
         return "No summary bears on the question, or none fits the budget."
-    if evidence.question.wants_wording:
+    if evidence.question.wanted == "wording":
         return "The question asks for exact wording, which only the archive has."
     if identifiers := [word.text for word in evidence.missing if word.identifier]:
-        return f"The summaries lack {_listed(identifiers)}."
+        return f"The summaries lack {listed(identifiers)}."
     if len(evidence.missing) == len(evidence.question.words):
         return "The summaries hold none of the question's words."
-    if beside := [word.text for word in evidence.missing if evidence.beside_best(evidence.hidden[word.term])]:
-        return f"The summaries match the subject, but dropped what was said of {_listed(beside)}."
     rivals = _rivals(evidence)
     if (rivals & evidence.gaps.pending).any():
         return "A message that is not summarised yet bears on the question."
     if rivals.any():
         return "A newer message on the same subject was left out of the summaries."
+    if _is_complete_lookup(evidence):
+        return None
+    near = evidence.around_best(1, 1)
+    telling = [word for word in evidence.missing if evidence.importance[word.term] >= _TELLING]
+    if beside := [word.text for word in telling if near[evidence.hidden[word.term]].any()]:
+        return f"The summaries match the subject, but dropped what was said of {listed(beside)}."
+    if all(item.hit.text.endswith(("?", "？")) for item in evidence.best_items):
+        return "The summaries hold a question on the subject, and may have dropped its answer."
+    if _lacks_wanted_kind(evidence):
+        return f"The question asks for a {evidence.question.wanted}, and the best summary holds none."
     return None
 
 
 def features(evidence: Evidence) -> dict[str, float]:
-    kept = evidence.share(evidence.kept, _NEIGHBOUR).max()
-    hidden = evidence.share(evidence.hidden, _NEIGHBOUR).max()
+    """Mostly averages over the messages, each weighed by how likely it is to hold the answer."""
+    likely = _likely_places(evidence)
+    subject = [term for term in evidence.kept if term not in evidence.names]
+    kept, hidden = (evidence.share({term: rows[term] for term in subject}) for rows in (evidence.kept, evidence.hidden))
+    unshown_terms = (1 - evidence.shown_share) * evidence.catalog["length"]
     return {
-        "kept": kept,
-        "lead": kept - hidden,
-        "unshown": sum(evidence.importance[word.term] for word in evidence.missing if len(evidence.hidden[word.term])),
-        "similarity": float(np.nan_to_num(evidence.summaries.similarity[list(evidence.shown)]).max()),
-        "answer_kind_missing": 0.0,
+        "shown": float(likely @ evidence.shown_share),
+        "lost": float(likely @ (1 - np.exp(-unshown_terms / _SENTENCE_TERMS))),
+        "asked_words_kept": float(likely @ (kept / (kept + hidden + 1e-9))),
+        "lead": float(kept.max() - hidden.max()),
+        "rankings_agree": float(evidence.sources[0] == evidence.best),
+        "wants_list": float(evidence.question.wanted == "list"),
     }
 
 
-def probability(found: Mapping[str, float], by: Mapping[str, float]) -> float:
-    odds = by["bias"] + sum(found[name] * weight for name, weight in by.items() if name != "bias")
-    return float(1 / (1 + np.exp(-odds)))
+def _likely_places(evidence: Evidence) -> Scores:
+    question, catalog = evidence.question, evidence.catalog
+    said = {term: evidence.gaps.said[term].rows for term in evidence.kept}
+    odds = _FOCUS * evidence.share(said, _REPLY) + weights.RANKING["period"] * period(question, catalog)
+    odds += weights.RANKING["speaker"] * named_speakers(question, catalog)
+    likely = np.exp(odds - odds.max())
+    return np.asarray(likely / likely.sum())
+
+
+def listed(words: list[str]) -> str:
+    more = f" and {len(words) - 5} more" if len(words) > 5 else ""
+    return ", ".join(f'"{word}"' for word in words[:5]) + more
+
+
+def _is_complete_lookup(evidence: Evidence) -> bool:
+    """Whether the question names one exact thing, all that was said of it is shown, and that has what is wanted."""
+    named = [word for word in evidence.question.words if word.identifier]
+    if not named or any(len(evidence.hidden[word.term]) for word in named):
+        return False
+    if evidence.question.wanted == "code" and _holds(evidence, is_opaque):
+        return True
+    near = evidence.around_best(0, 1)
+    unsaid_or_shown = all(not near[evidence.hidden[word.term]].any() for word in evidence.missing)
+    return unsaid_or_shown and evidence.shown_share[evidence.best] == 1 and _holds(evidence, is_exact)
+
+
+def _holds(evidence: Evidence, is_value: Callable[[str], bool]) -> bool:
+    """Whether the best items hold a value that the question does not."""
+    asked = {token.casefold() for token in tokens(evidence.question.text)}
+    return any(is_value(t) and t.casefold() not in asked for item in evidence.best_items for t in tokens(item.hit.text))
+
+
+def _lacks_wanted_kind(evidence: Evidence) -> bool:
+    texts = " ".join(item.hit.text for item in evidence.best_items)
+    if evidence.question.wanted == "time":
+        return not cues.TIME.search(texts) and evidence.shown_share[evidence.best] < 1
+    return evidence.question.wanted == "number" and not cues.NUMBER.search(texts)
 
 
 def _rivals(evidence: Evidence) -> Mask:
     """The messages out of sight that might overrule the best item."""
-    catalog, best = evidence.gaps.catalog, evidence.best
-    names = {term for name in catalog.speakers for term in terms(name)}
-    subject = {term: rows for term, rows in evidence.hidden.items() if term not in names} or evidence.hidden
-    match = evidence.share(subject) / max(evidence.share({term: evidence.kept[term] for term in subject})[best], 1e-9)
-    time, then = catalog["time"], catalog["time"][best]
-    newer = (time > then) | (~(time < then) & (catalog["key"] > catalog["key"][best]))
-    corrects = catalog.has(Trait.CORRECTS) & newer
+    named = evidence.question.subject
+    about = [named.term] if named else [term for term in evidence.kept if term not in evidence.names]
+    about = about or list(evidence.kept)
+    held = evidence.share({term: evidence.kept[term] for term in about})[evidence.best]
+    match = evidence.share({term: evidence.hidden[term] for term in about}) / max(held, 1e-9)
+    corrects = evidence.catalog.has(Trait.CORRECTS) & evidence.newer
     # "Actually, make it 10:30" shares no word with the question. It is known by where it stands.
-    is_best = np.arange(len(catalog)) == best
-    follows = sum(catalog.shifted(is_best, step) for step in range(1, _CORRECTION_REACH + 1)) > 0
-    out_of_sight = ~np.isin(np.arange(len(catalog)), evidence.sources[list(evidence.shown)])
-    return np.asarray(
-        (newer & (match >= _RIVAL))
-        | ((evidence.gaps.pending | corrects) & (match >= _UNSEEN_RIVAL))
-        | (corrects & follows & out_of_sight)
-    )
-
-
-def _listed(words: list[str]) -> str:
-    more = f" and {len(words) - 5} more" if len(words) > 5 else ""
-    return ", ".join(f'"{word}"' for word in words[:5]) + more
+    unspoken = corrects & evidence.around_best(0, _CORRECTION_REACH) & (evidence.shown_share == 0)
+    unspoken &= evidence.catalog["length"] < _SHORT_TERMS
+    likely = (evidence.gaps.pending | corrects) & (match >= _LIKELY_RIVAL)
+    # People return to a topic all the time. It takes a value, or the same speaker being brief, to restate it.
+    catalog = evidence.catalog
+    brief = (catalog["speaker"] == catalog["speaker"][evidence.best]) & (catalog["length"] < _SENTENCE_TERMS)
+    restates = evidence.newer & (match >= _RIVAL) & (catalog.has(Trait.NUMBER | Trait.DECIDES) | brief | bool(named))
+    return np.asarray(restates | likely | unspoken)

@@ -1,6 +1,7 @@
 """The lines of a long message that bear on a question."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 from rank_bm25 import BM25Plus
@@ -13,28 +14,64 @@ from memengine.text.terms import terms
 _CONTEXT = 0.35  # what a line passes to the one beside it
 _NEAREST_CHUNK = 0.3
 _WORTH_SHOWING = 0.2  # of the best line's score
+_LONGEST_LINE = 300
+_READ_WHOLE = 8_000  # characters; of a longer text, only the places around its best matches are read
+_PLACES, _MARGIN = 24, 500
 
 
 def excerpt(text: str, wanted: Sequence[str], nearest: Span | None, fits: Callable[[str], bool]) -> str:
-    """The best lines that fit, in order, with an ellipsis for each gap. `nearest` is the best chunk by vector."""
-    spans = list(sentence_spans(text, longest=240))
+    """The best lines that fit, in order, with an ellipsis for each gap.
+
+    `wanted` holds terms and phrases, and `nearest` is the best chunk by vector.
+    """
+    spans = [
+        (start + a, start + b)
+        for start, end in _regions(text, wanted, nearest)
+        for a, b in sentence_spans(text[start:end], _LONGEST_LINE)
+    ]
     if not spans:
         return ""
     scores = _scores(text, spans, wanted, nearest)
     best, *others = np.argsort(-scores, kind="stable")
-    chosen = [int(best)]
-    if not fits(_join(text, spans, chosen)):
+    chosen = [spans[best]]
+    if not fits(_join(text, chosen)):
         return _around_first_term(text[slice(*spans[best])], wanted, fits)
     for line in others:
-        if scores[line] < _WORTH_SHOWING * scores[best] or not fits(_join(text, spans, [*chosen, int(line)])):
+        if scores[line] < _WORTH_SHOWING * scores[best] or not fits(_join(text, [*chosen, spans[line]])):
             break
-        chosen.append(int(line))
-    return _join(text, spans, chosen)
+        chosen.append(spans[line])
+    return _join(text, chosen)
+
+
+def _regions(text: str, wanted: Sequence[str], nearest: Span | None) -> list[Span]:
+    if len(text) <= _READ_WHOLE:
+        return [(0, len(text))]
+    # A stem is nearly always the beginning of its word, but for its last letter ("happi").
+    lowered = text.lower() if text.isascii() else text.replace("İ", "I").lower()
+    spellings = {term.removesuffix("i") if len(term) > 3 else term for term in wanted}
+    places = sorted((list(islice(_find_all(lowered, each), 50 * _PLACES)) for each in spellings), key=len)
+    spots = [nearest or (0, 0), *islice(((at, at) for each in places for at in each), _PLACES)]
+    regions: list[Span] = []
+    for first, last in sorted(spots):
+        start = max(text.find(" ", first - _MARGIN, first) + 1, first - _MARGIN) if first > _MARGIN else 0
+        end = max(text.rfind(" ", last, last + _MARGIN), last + _MARGIN // 2)
+        end = end if last + _MARGIN < len(text) else len(text)
+        regions.append((regions.pop()[0], end) if regions and start <= regions[-1][1] else (start, end))
+    return regions
+
+
+def _find_all(text: str, part: str) -> Iterator[int]:
+    at = text.find(part)
+    while at >= 0:
+        yield at
+        at = text.find(part, at + len(part))
 
 
 def _scores(text: str, spans: list[Span], wanted: Sequence[str], nearest: Span | None) -> Scores:
-    # Okapi's weights are zero or negative on a few lines. BM25+ with no bonus is Okapi with positive ones.
     lines = [terms(text[start:end]) or [""] for start, end in spans]
+    phrases = [phrase for phrase in wanted if " " in phrase]
+    lines = [line + [phrase for phrase in phrases if f" {phrase} " in f" {' '.join(line)} "] for line in lines]
+    # Okapi's weights are zero or negative on a few lines. BM25+ with no bonus is Okapi with positive ones.
     scores = np.asarray(BM25Plus(lines, b=0.3, delta=0).get_scores(list(wanted)))
     scores /= max(scores.max(), 1e-9)
     if nearest:
@@ -43,19 +80,17 @@ def _scores(text: str, spans: list[Span], wanted: Sequence[str], nearest: Span |
     return np.asarray(np.maximum(scores, _CONTEXT * np.maximum(padded[:-2], padded[2:])))
 
 
-def _join(text: str, spans: list[Span], chosen: list[int]) -> str:
-    parts, last = [], -1
-    for line in sorted(chosen):
-        start, end = spans[line]
-        parts.append(
-            text[spans[last][1] if last >= 0 else start : end] if line == last + 1 else f" … {text[start:end]}"
-        )
-        last = line
-    return "".join(parts).strip() + ("" if last == len(spans) - 1 else " …")
+def _join(text: str, chosen: list[Span]) -> str:
+    parts, last = [], 0
+    for start, end in sorted(chosen):
+        adjoins = start - last < _MARGIN and not text[last:start].strip()
+        parts.append(text[last:end] if adjoins else f" … {text[start:end]}")
+        last = end
+    return "".join(parts).strip() + (" …" if last < len(text) else "")
 
 
 def _around_first_term(line: str, wanted: Sequence[str], fits: Callable[[str], bool]) -> str:
     words = line.split()
     first = next((place for place, word in enumerate(words) if not set(wanted).isdisjoint(terms(word))), 0)
     start = max(0, first - 2)
-    return clip("… " * bool(start) + " ".join(words[start:]), fits) if words else ""
+    return clip("… " * bool(start) + " ".join(words[start:]), fits)

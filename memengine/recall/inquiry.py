@@ -1,19 +1,23 @@
-"""One question's way through the tiers: summaries, the coverage check, and the archive if that fails."""
+"""One question put to the indexes: its hits in each tier, and the evidence for its coverage."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
+
 from memengine.config import Settings
 from memengine.index.search import Index, Matches
-from memengine.models import Coverage, Hit, Mode, Recall, Status, Tier
-from memengine.recall import coverage, presence
-from memengine.recall.packing import WHOLE_TOKENS, Candidate, pack, render
+from memengine.models import Hit, Tier
+from memengine.recall.candidate import Candidate
+from memengine.recall.evidence import Evidence
+from memengine.recall.packing import WHOLE_TOKENS, pack
 from memengine.recall.question import Question
 from memengine.recall.ranking import rank
 from memengine.store.entries import Filter
 
-_PAGE = 48  # entries read from the store at a time
+_PAGE = 32  # entries read from the store at a time
+_HITS_A_PART = 3
 
 
 @dataclass(frozen=True)
@@ -26,50 +30,27 @@ class Inquiry:
 
     def search(self, tier: Tier, k: int) -> list[Hit]:
         best = islice(self._candidates(self.matches(tier)), k)
-        return [each.shortened(self.question.terms, 2 * WHOLE_TOKENS, self.settings.token_counter).hit for each in best]
-
-    def recall(self, budget: int, mode: Mode) -> Recall:
-        items, evidence = self.from_summaries(budget)
-        verdict = coverage.check(evidence, self.settings.coverage_threshold)
-        if verdict.passed and mode != "archive":
-            return self._result("covered", items, verdict, "The archive was not searched.")
-        if mode == "summaries":
-            return self._result("uncovered", items, verdict, 'The mode "summaries" never searches the archive.')
-        searched = 'The mode "archive" always searches the archive' if verdict.passed else "So the archive was searched"
-        archive = self.matches("archive")
-        if not verdict.passed and not presence.is_present(self.question, archive):
-            return self._result("not_found", [], verdict, f"{searched}, and it holds nothing on this either.")
-        messages = self._pack(archive, budget)
-        outcome = "." if messages else f", but no hit fits in {budget} tokens."
-        return self._result("recalled", messages, verdict, searched + outcome)
-
-    def from_summaries(self, budget: int) -> tuple[list[Candidate], coverage.Evidence]:
-        summaries = self.matches("summaries")
-        items = self._pack(summaries, budget)
-        gaps = self.index.gaps(self.namespace, self.only, self.question.terms)
-        return items, coverage.Evidence(self.question, summaries, {item.row: item.hit for item in items}, gaps)
+        return [
+            each.shortened(self.question.lookups, 2 * WHOLE_TOKENS, self.settings.token_counter).hit for each in best
+        ]
 
     def matches(self, tier: Tier) -> Matches:
-        return self.index.search(self.namespace, tier, self.only, self.question.text, self.question.terms)
+        return self.index.search(self.namespace, tier, self.only, self.question.text, self.question.lookups)
 
-    def _pack(self, matches: Matches, budget: int) -> list[Candidate]:
-        return pack(self._candidates(matches), self.question.terms, budget, self.settings.token_counter)
+    def evidence(self, budget: int) -> Evidence:
+        """The best summary items within the budget, and what they leave out."""
+        summaries = self.matches("summaries")
+        gaps = self.index.gaps(self.namespace, self.only, [word.term for word in self.question.words])
+        return Evidence(self.question, summaries, self.best(summaries, budget), gaps)
+
+    def best(self, matches: Matches, budget: int) -> list[Candidate]:
+        return pack(self._candidates(matches), self.question.lookups, budget, self.settings.token_counter)
 
     def _candidates(self, matches: Matches) -> Iterator[Candidate]:
         rows, scores = rank(self.question, matches)
+        if subject := self.question.subject:  # one thing of many gets only what names it
+            rows = rows[np.isin(rows, matches.postings[subject.term].rows)][:_HITS_A_PART]
         for start in range(0, len(rows), _PAGE):
             for row, (hit, nearest) in self.index.read(matches, rows[start : start + _PAGE]).items():
                 scored = hit.model_copy(update={"score": float(scores[row])})
                 yield Candidate(scored, row, int(matches.catalog["message"][row]), nearest)
-
-    def _result(self, status: Status, chosen: list[Candidate], verdict: Coverage, outcome: str) -> Recall:
-        text = render(chosen)
-        return Recall(
-            text=text,
-            status=status,
-            fallback=status in ("recalled", "not_found"),
-            reason=f"{verdict.reason} {outcome}",
-            coverage=verdict,
-            hits=[candidate.hit for candidate in chosen],
-            tokens=self.settings.token_counter(text) if text else 0,
-        )

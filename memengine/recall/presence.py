@@ -4,30 +4,59 @@ import numpy as np
 
 from memengine import weights
 from memengine.index.search import Matches
-from memengine.recall.coverage import probability
+from memengine.recall.logistic import probability
 from memengine.recall.question import Question
+from memengine.recall.signals import named_speakers
+from memengine.text.terms import terms
+
+_PARAPHRASE = 0.25  # the closeness at which a passage counts though it shares no word with the question
 
 
 def is_present(question: Question, matches: Matches) -> bool:
+    verdict = by_rule(question, matches)
+    if verdict is None:
+        return probability(features(question, matches), weights.PRESENCE) >= weights.PRESENCE_THRESHOLD
+    return verdict
+
+
+def by_rule(question: Question, matches: Matches) -> bool | None:
+    """The cases that need no weighing."""
     if not len(matches.catalog):
         return False
     if not question.terms:
         return any(len(posting.rows) for posting in matches.postings.values()) or len(question.text.split()) > 1
     said = [word for word in question.words if len(matches.postings[word.term].rows)]
+    if question.subject:
+        return question.subject in said
     if any(word.identifier for word in said) or len(said) == len(question.words):
         return True
-    return probability(features(question, matches), weights.PRESENCE) >= 0.5
+    if any(word.code for word in question.words):
+        return False  # ticket QX-7732 is not ticket QX-7731, however alike
+    # The weights are fitted on questions that share words with their answers, and would miss a paraphrase.
+    names = any(word.name for word in question.words if word not in said)
+    return True if not names and _similarity(matches) >= _PARAPHRASE else None
 
 
 def features(question: Question, matches: Matches) -> dict[str, float]:
-    total = sum(0.2 + word.rarity for word in question.words)
-    together, never_said = np.zeros(len(matches.catalog)), 0.0
-    for word in question.words:
-        rows = matches.postings[word.term].rows
-        together[rows] += (0.2 + word.rarity) / total
-        never_said += 0 if len(rows) else (0.2 + word.rarity) / total
+    catalog = matches.catalog
+    speakers = {term for name in catalog.speakers for term in terms(name)}
+    subject = [word for word in question.words if word.term not in speakers] or question.words
+    total = sum(0.2 + word.rarity for word in subject)
+    together, never_said = np.zeros(len(catalog)), 0.0
+    for word in subject:
+        held = np.zeros(len(catalog))
+        held[matches.postings[word.term].rows] = (0.2 + word.rarity) / total
+        together += np.maximum(held, np.maximum(catalog.shifted(held, 1), catalog.shifted(held, -1)) / 2)
+        never_said += 0 if held.any() else (0.2 + word.rarity) / total
+    names = [len(matches.postings[word.term].rows) > 0 for word in question.words if word.name]
     return {
-        "similarity": float(np.nan_to_num(matches.similarity).max()),
+        "similarity": _similarity(matches),
         "together": float(together.max()),
         "never_said": never_said,
+        "unknown_name": float(not all(names)),
+        "strangers": float(bool(names) and not names[0] and not named_speakers(question, catalog).any()),
     }
+
+
+def _similarity(matches: Matches) -> float:
+    return float(np.nan_to_num(matches.similarity).max())

@@ -2,19 +2,36 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Literal
 
 import regex
 
-from memengine.recall.periods import Period, named_periods
+from memengine.text import cues
+from memengine.text.periods import Period, named_periods
 from memengine.text.rarity import rarity
-from memengine.text.terms import UNSPACED, is_exact, token_terms, tokens
+from memengine.text.terms import is_exact, is_opaque, is_unspaced, terms, token_terms, tokens
 
-_WORDING = regex.compile(
-    r"(?i)\b(?:verbatim|word[- ]for[- ]word|quote|exact(?:ly)? (?:word|phras|text|message|error|output|command)\w*"
-    r"|(?:say|said|write|wrote|type[d]?) exactly|exactly (?:what|did)|(?:original|full) (?:text|wording|message))\b"
-)
-_ONE_CHARACTER = regex.compile(rf"[{UNSPACED}]")
+Wanted = Literal["wording", "list", "time", "number", "code", "reason", "anything"]
+
+_WANTED: dict[Wanted, str] = {
+    "wording": r"verbatim|word[- ]for[- ]word|quote|exact(?:ly)? (?:word|phras|text|message|error|output|command)\w*"
+    r"|(?:say|said|write|wrote|typed?) exactly|exactly what|(?:what|how) exactly did"
+    r"|(?:original|full|precise) (?:text|wording|message)",
+    "time": r"^when|what (?:time|day|date|year|month)|which (?:day|date|year|month)|how long",
+    "number": r"how (?:many|much|old|often|far|big)|what (?:is|was) the (?:price|cost|number|amount|total)",
+    "code": r"(?:key|code|id|identifier|token|hash|serial|version|port|number|password)s?",
+    "list": r"list|all (?:the|of|my|our)|both|every|in common|what are|which (?:\w+ )?\w+[^s\W]s"
+    r"|what (?!is|was|does|has|\w+ (?:is|was)\b)(?:\w+ ){0,2}\w+[^s\W]s (?:do|does|did|has|have|are|were)"
+    r"|^(?:what|where|which|who) (?:\w+ ){0,3}(?:has|have)",
+    "reason": r"why|how (?:did|does|do)",
+}
+_PATTERNS = {wanted: regex.compile(rf"(?i)\b(?:{pattern})\b") for wanted, pattern in _WANTED.items()}
 _ORDINARY_NUMBER = regex.compile(r"(?i)\d{1,2}(?:st|nd|rd|th|am|pm)?|(?:19|20)\d\d")
+# Words that frame a question without being its subject.
+_FRAME = frozenset(terms("kind type sort mention say said tell told remind remember recall please"))
+_NAME_RARITY = 0.25
+_MOST_PHRASES = 12
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,16 @@ class Word:
     term: str
     rarity: float
     identifier: bool
+    """It cannot be paraphrased: an answer holds it as it stands."""
+
+    @property
+    def code(self) -> bool:
+        return self.identifier and is_opaque(self.text) and sum(map(str.isdigit, self.text)) > 2
+
+    @property
+    def name(self) -> bool:
+        """Capitalised like a person or a place, and not a month or a weekday."""
+        return self.text[0].isupper() and self.rarity > _NAME_RARITY and not cues.TIME.fullmatch(self.text)
 
 
 @dataclass(frozen=True)
@@ -32,25 +59,41 @@ class Question:
     """Its content words, each once."""
     terms: list[str]
     """Their terms and those of their parts. Empty if the text has to be looked for as it stands."""
+    phrases: list[str]
+    """Pairs of terms that stand side by side."""
     periods: list[Period]
-    wants_wording: bool
+    wanted: Wanted
+    now: datetime
+    subject: Word | None = None
+    """If it is one part of a question about many things, its thing."""
+
+    @property
+    def lookups(self) -> list[str]:
+        """All that the keyword index is asked for."""
+        return list(dict.fromkeys([*self.terms, *self.phrases, *(word.term for word in self.words)]))
 
 
 def read_question(text: str, now: datetime | None = None) -> Question:
+    now = now or datetime.now(UTC)
     words: dict[str, Word] = {}
     found: list[str] = []
-    for token in [] if _ONE_CHARACTER.fullmatch(text) else tokens(text):
+    for token in [] if len(text) == 1 and is_unspaced(text) else tokens(text):
         own = token_terms(token)
         found += own
-        if _ONE_CHARACTER.match(token):
+        if is_unspaced(token):
             words |= {pair: Word(pair, pair, 0.5, False) for pair in own}
         elif own:
             identifier = is_exact(token) and not _ORDINARY_NUMBER.fullmatch(token)
             words.setdefault(own[0], Word(token, own[0], rarity(token), identifier))
+    if words.keys() - _FRAME:
+        words = {term: word for term, word in words.items() if term not in _FRAME}
+        found = [term for term in found if term not in _FRAME]
     return Question(
         text=text,
         words=list(words.values()),
         terms=list(dict.fromkeys(found)),
-        periods=named_periods(text, now or datetime.now(UTC)),
-        wants_wording=_WORDING.search(text) is not None,
+        phrases=[" ".join(pair) for pair in pairwise(found)][:_MOST_PHRASES],
+        periods=named_periods(text, now),
+        wanted=next((wanted for wanted, pattern in _PATTERNS.items() if pattern.search(text)), "anything"),
+        now=now,
     )

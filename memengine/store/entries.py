@@ -44,23 +44,33 @@ def record_dropped(db: Connection, session: Session, block: Sequence[Stored], it
     """
     for stored in block:
         kept = {term for item in items if stored.message.id in item.message_ids for term in terms(item.text)}
-        said = (set(terms(sentence)) for sentence in sentences(transcript.body(stored.message)))
-        if lost := set().union(*(sentence for sentence in said if not sentence <= kept)):
-            lost.update(terms(transcript.speaker(stored.message)))
+        said = map(terms, sentences(transcript.body(stored.message)))
+        if lost := [term for sentence in said if not kept.issuperset(sentence) for term in sentence]:
+            lost += terms(transcript.speaker(stored.message))
             db.execute(
                 "INSERT OR REPLACE INTO dropped (rowid, terms) "
                 "SELECT key, ? FROM entries WHERE message = ? AND item IS NULL",
-                (_scoped(session.namespace, "archive", sorted(lost)), stored.key),
+                (_scoped(session.namespace, "archive", lost), stored.key),
             )
 
 
 def postings(db: Connection, table: Table, namespace: int, tier: Tier, term: str) -> list[int]:
-    """The key of an entry for each time that it holds `term`."""
+    """The key of an entry for each time that it holds `term`. Terms with spaces between them are a phrase."""
+    if " " in term:
+        phrase = f'"{_scoped(namespace, tier, term.split())}"'
+        return [row[0] for row in db.execute(f"SELECT rowid FROM {table} WHERE {table} MATCH ?", (phrase,))]
     (keys,) = db.execute(
         f"SELECT json_group_array(doc) FROM {table}_postings WHERE term = ?",
         (_scoped(namespace, tier, [term]),),
     ).fetchone()
     return list(json.loads(keys))
+
+
+def vocabulary(db: Connection, namespace: int, tier: Tier, prefix: str) -> list[str]:
+    """The terms that begin with `prefix`."""
+    start = _scoped(namespace, tier, [prefix])
+    rows = db.execute("SELECT DISTINCT term FROM keywords_postings WHERE term BETWEEN ? AND ?", (start, start + "~"))
+    return [row["term"].partition(":")[2] for row in rows]
 
 
 def containing(db: Connection, namespace: int, tier: Tier, text: str) -> Iterable[tuple[int, str]]:

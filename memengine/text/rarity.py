@@ -3,7 +3,7 @@
 from functools import cache, lru_cache
 from math import log10
 
-from memengine.text.terms import is_exact
+from memengine.text.terms import is_exact, stem
 
 _COMMONEST, _RAREST = 6.5, 2.5  # on the Zipf scale: log10 of uses in a billion words
 
@@ -16,6 +16,11 @@ def rarity(token: str) -> float:
     parts = token.casefold().split("'")[0].split("-")
     zipf = log10(min(_frequencies().get(part, 1e-9) for part in parts)) + 9
     return min(1.0, max(0.0, (_COMMONEST - zipf) / (_COMMONEST - _RAREST)))
+
+
+@cache
+def english_stems() -> frozenset[str]:
+    return frozenset(stem(word) for word in _frequencies())
 
 
 @cache

@@ -10,7 +10,7 @@ _END = regex.compile(
     r"\n"
     r"|(?<!\b(?:Mr|Mrs|Ms|Dr|Prof|St|vs|e\.g|i\.e|[A-Z])|^[ \t]{0,8}\d{1,2})\.[\"'”’)]*+(?=\s)"
     r"|[!?][\"'”’)]*+(?=\s)"
-    r"|[。！？।]++",
+    r"|[。！？।]++|(?<=\p{Thai}) (?=\p{Thai})",
     regex.MULTILINE,
 )
 _SOFT_END = regex.compile(r"(?r)[,;，；、](?=\D)")

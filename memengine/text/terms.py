@@ -28,6 +28,7 @@ _ACCENTS = regex.compile(r"[\u0300-\u036f]")
 _THOUSANDS = regex.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})++(?!\d)")
 _CLITIC = regex.compile(r"(?i)'(?:s|re|ve|ll|d|m)$")
 _EXACT = regex.compile(r"[\d_/:@+#]|\.\w\w")
+_OPAQUE = regex.compile(r"(?!\d+[-_]?[a-z]+(?:-[a-z]+)*$)(?=.*\d)(?=.*[A-Za-z])[\w-]{6,}|\d{6,}")
 _LONGEST_TERM = 200
 _stemmers = threading.local()  # a Stemmer must not be shared between threads
 
@@ -47,7 +48,7 @@ def terms(text: str) -> list[str]:
 
 def token_terms(token: str) -> tuple[str, ...]:
     """The terms of one token. An identifier comes whole first, then in parts."""
-    if _IS_UNSPACED.match(token):
+    if is_unspaced(token):
         return tuple(token[i : i + 2] for i in range(max(1, len(token) - 1)))
     return _word_terms(token[:_LONGEST_TERM])
 
@@ -55,6 +56,15 @@ def token_terms(token: str) -> tuple[str, ...]:
 def is_exact(token: str) -> bool:
     """Whether a token is a number, an identifier or a path: a value that cannot be paraphrased."""
     return _EXACT.search(token) is not None
+
+
+def is_opaque(token: str) -> bool:
+    """Whether a token is a code, such as QX-7731 or a hash, rather than a word, an amount or a date."""
+    return _OPAQUE.fullmatch(token) is not None
+
+
+def is_unspaced(token: str) -> bool:
+    return _IS_UNSPACED.match(token) is not None
 
 
 @lru_cache(maxsize=1 << 16)
@@ -66,11 +76,11 @@ def _word_terms(token: str) -> tuple[str, ...]:
     parts = [hump.casefold() for part in _PART.findall(token) for hump in _HUMP.split(part)]
     if len(parts) == 1 and (mixed := _LETTERS_THEN_DIGITS.fullmatch(whole)):
         parts = [part for part in mixed.groups() if part]
-    found = [_stem(part) for part in parts if part not in STOP_WORDS]
+    found = [stem(part) for part in parts if part not in STOP_WORDS]
     if len(parts) == 1:
         return tuple(found)
     if not is_exact(whole):
-        return (_stem("".join(parts)), *found)  # "stand-up" also finds "standup"
+        return (stem("".join(parts)), *found)  # "stand-up" also finds "standup"
     # A path is found by its tail or by one segment, and "app.py:42" by "app.py".
     segments = regex.split(r"[/:@]", whole)
     path = whole.rsplit(":", 1)[0] if ":" in whole.rsplit("/", 1)[-1] else whole
@@ -78,7 +88,7 @@ def _word_terms(token: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys([whole, *filter(is_exact, tails + segments), *found]))
 
 
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     if not word.isalpha():
         return word
     if not hasattr(_stemmers, "english"):

@@ -9,6 +9,7 @@ from dateutil import parser
 _NUMBER = regex.compile(r"-?\d{9,}(?:\.\d+)?")
 _YEAR_FIRST = regex.compile(r"\d{4}\D")
 _WEEKDAY_ASIDE = regex.compile(r"(?i)\((?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\)")
+_EPOCH_FROM = 1e8  # 1973; a smaller number is more likely 20240301
 _MILLISECONDS_FROM = 1e11  # as seconds this would be the year 5138
 _ADVICE = "write it as ISO 8601, like 2026-03-02T09:00:00+01:00"
 
@@ -22,6 +23,8 @@ def parse_time(value: object) -> datetime:
     if isinstance(value, date):
         return datetime(value.year, value.month, value.day, tzinfo=UTC)
     if isinstance(value, int | float) and not isinstance(value, bool):
+        if 0 < abs(value) < _EPOCH_FROM:
+            raise ValueError(f"{value!r} is too small to be epoch seconds; {_ADVICE}")
         try:
             return datetime.fromtimestamp(value / 1000 if abs(value) >= _MILLISECONDS_FROM else value, UTC)
         except (ValueError, OverflowError, OSError) as error:

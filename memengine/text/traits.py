@@ -4,30 +4,47 @@ from enum import IntFlag
 
 import regex
 
+from memengine.text import cues
+
 
 class Trait(IntFlag):
-    """Stored with each entry. Changing these or their patterns needs a new `ANALYSER_VERSION`."""
+    """Stored with each entry. Changing these or their cues needs a new `ANALYSER_VERSION`."""
 
     ASKS = 1
     CORRECTS = 2
     TOOL = 4
     SYSTEM = 8
     ASSISTANT = 16
+    FIRST_PERSON = 32
+    TIME = 64
+    NUMBER = 128
+    ERROR = 256
+    FIX = 512
+    DECIDES = 1024
 
 
-_ASKS = regex.compile(r"[?？][^?？]{0,120}$", regex.REVERSE)
-CORRECTION = regex.compile(
-    r"(?i)^\W*(?:actually|wait|oops|sorry,|no,|update:)"
-    r"|\b(?:correction|scratch that|i meant|make (?:it|that) |my mistake|never ?mind|on second thoughts?"
-    r"|chang(?:e of plans?|ed my mind)|no longer|(?:moved?s?|changed?s?|switch(?:ed)?|pushed|rescheduled) "
-    r"(?:it |that |back )?to)\b"
-)
 _ROLES = {"tool": Trait.TOOL, "system": Trait.SYSTEM, "developer": Trait.SYSTEM, "assistant": Trait.ASSISTANT}
+_ASKS = regex.compile(
+    r"[?？]|^(?i:what|where|when|who|why|how|which|did (?:you|u)|do (?:you|u)|are (?:you|u))\b[^.!]*$"
+)
+_OF_ANY_TEXT = [(cues.TIME, Trait.TIME), (cues.NUMBER, Trait.NUMBER), (cues.ERROR, Trait.ERROR)]
+_OF_SPEECH = [
+    (cues.CORRECTION, Trait.CORRECTS),
+    (cues.FIRST_PERSON, Trait.FIRST_PERSON),
+    (cues.FIX, Trait.FIX),
+    *((pattern, Trait.DECIDES) for pattern in (cues.DECISION, cues.REJECTED, cues.ASSENT)),
+]
+_ENDS = 2_000  # characters; the middle of a long text says little of what kind it is
 
 
 def traits(text: str, role: str) -> Trait:
     found = _ROLES.get(role, Trait(0))
-    if not found & (Trait.TOOL | Trait.SYSTEM):
-        found |= Trait.ASKS if _ASKS.search(text[-121:]) else 0
-        found |= Trait.CORRECTS if CORRECTION.search(text) else 0
+    if len(text) > 2 * _ENDS:
+        text = f"{text[:_ENDS]}\n{text[-_ENDS:]}"
+    spoken = not found & (Trait.TOOL | Trait.SYSTEM)
+    if spoken and _ASKS.search(text[-120:]):
+        found |= Trait.ASKS
+    for pattern, trait in _OF_ANY_TEXT + (_OF_SPEECH if spoken else []):
+        if pattern.search(text):
+            found |= trait
     return found

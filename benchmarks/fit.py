@@ -1,0 +1,168 @@
+"""Fit the weights in memengine/weights.py on the training part of each data set, and write that file.
+
+Unlike the benchmarks, this reads the features behind the public interface.
+"""
+
+import argparse
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from benchmarks import locomo_data, longmemeval_data
+from benchmarks.common import scratch_memory
+from benchmarks.typed_chat import retyped
+from memengine import Memory, weights
+from memengine.recall import coverage, presence
+from memengine.recall.inquiry import Inquiry
+from memengine.recall.logistic import probability
+from memengine.recall.packing import render
+from memengine.recall.signals import signals
+from memengine.store.entries import Filter
+from memengine.text.times import parse_time
+
+Array = NDArray[np.float64]
+Features = Mapping[str, float]
+Filled = list[tuple[locomo_data.Conversation, Memory]]
+
+BUDGET = 1000
+RANKING_PENALTY, LOGISTIC_PENALTY = 3e-3, 1e-3
+# What the thresholds may cost on the training questions.
+ANSWERS_LOST = 0.02
+ANSWERABLE_NOT_FOUND = 0.005
+_RANKED = 400  # the entries of each question that ranking is fitted on
+
+
+def inquiry(memory: Memory, question: str, now: str | None = None) -> Inquiry:
+    return memory._inquiry(question, Filter(), now and parse_time(now))
+
+
+def ranking_example(asked: Inquiry, evidence: set[str]) -> tuple[Array, Array]:
+    """The signals of the likeliest entries and of the evidence, and which of them are evidence."""
+    matches = asked.matches("archive")
+    found = signals(asked.question, matches)
+    hits = asked.index.read(matches, range(len(matches.catalog)))
+    labels = np.array([hit.message_ids[0] in evidence for hit, _ in hits.values()], dtype=float)
+    table = np.stack([found[name] for name in weights.RANKING], axis=1)
+    keep = np.argsort(-(table.sum(axis=1) + 100 * labels))[:_RANKED]
+    return table[keep], labels[keep]
+
+
+def fit_ranking(groups: Sequence[Sequence[tuple[Array, Array]]]) -> dict[str, float]:
+    """A softmax over each question's entries, with every data set weighing the same."""
+    examples = [
+        (table, labels / labels.sum() / len(group)) for group in groups for table, labels in group if labels.any()
+    ]
+    table, target = (np.concatenate(column) for column in zip(*examples, strict=True))
+    sizes = [len(labels) for _, labels in examples]
+    starts, owner = np.cumsum([0, *sizes[:-1]]), np.repeat(np.arange(len(sizes)), sizes)
+    mass = np.add.reduceat(target, starts)[owner]
+
+    def loss(by: Array) -> tuple[float, Array]:
+        odds = np.exp(table @ by)
+        share = odds / np.add.reduceat(odds, starts)[owner]
+        penalty = RANKING_PENALTY * len(groups)
+        return -target @ np.log(share) + penalty * by @ by, table.T @ (share * mass - target) + 2 * penalty * by
+
+    return _solved(loss, list(weights.RANKING))
+
+
+def fit_logistic(examples: Sequence[tuple[Features, bool]]) -> dict[str, float]:
+    names = list(examples[0][0])
+    table = np.array([[1, *found.values()] for found, _ in examples])
+    labels = np.array([label for _, label in examples], dtype=float)
+    penalty = np.array([0] + [LOGISTIC_PENALTY] * len(names))
+
+    def loss(by: Array) -> tuple[float, Array]:
+        odds = table @ by
+        gradient = table.T @ (1 / (1 + np.exp(-odds)) - labels) / len(labels)
+        return np.mean(np.logaddexp(0, odds) - labels * odds) + penalty @ by**2, gradient + 2 * penalty * by
+
+    return _solved(loss, ["bias", *names])
+
+
+def fit_coverage(filled: Filled) -> tuple[dict[str, float], float]:
+    """The chance that the shown items hold the answer, and the lowest threshold that loses few answers."""
+    examples, losses, asked = [], [], 0
+    for conversation, memory in filled:
+        for question in filter(lambda question: question.literal, conversation.questions):
+            asked += 1
+            own = inquiry(memory, question.text)
+            if coverage.veto(evidence := own.evidence(BUDGET)) is None:
+                answered = question.answered_by(render(evidence.shown))
+                examples.append((coverage.features(evidence), answered))
+                losses.append(question.answered_by(render(own.best(own.matches("archive"), BUDGET))) - answered)
+    fitted = fit_logistic(examples)
+    scores = np.array([probability(found, fitted) for found, _ in examples])
+    candidates = np.arange(0.5, 1, 0.01)
+    return fitted, next(float(at) for at in candidates if np.array(losses)[scores >= at].sum() <= ANSWERS_LOST * asked)
+
+
+def fit_presence(filled: Filled, histories: Sequence[tuple[Inquiry, bool]]) -> tuple[dict[str, float], float]:
+    examples, answerable = [], 0
+    for asked, is_answerable in (*_right_and_wrong(filled), *histories):
+        answerable += is_answerable
+        matches = asked.matches("archive")
+        if presence.by_rule(asked.question, matches) is None:
+            examples.append((presence.features(asked.question, matches), is_answerable))
+    fitted = fit_logistic(examples)
+    scores = sorted(probability(found, fitted) for found, label in examples if label)
+    return fitted, scores[int(ANSWERABLE_NOT_FOUND * answerable)]
+
+
+def _right_and_wrong(filled: Filled) -> Iterator[tuple[Inquiry, bool]]:
+    for (conversation, memory), (other, _) in zip(filled, filled[1:] + filled[:1], strict=True):
+        yield from ((inquiry(memory, question.text), True) for question in conversation.questions)
+        for place, question in enumerate(other.questions):
+            yield inquiry(memory, other.renamed(question.text, conversation) if place % 2 else question.text), False
+
+
+def _solved(loss: object, names: list[str]) -> dict[str, float]:
+    best = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B").x
+    return {name: round(float(value), 2) for name, value in zip(names, best, strict=True)}
+
+
+def write(**values: object) -> None:
+    path = Path(weights.__file__)
+    text = path.read_text()
+    for name, value in values.items():
+        setattr(weights, name, value)
+        rows = "".join(f'    "{key}": {weight},\n' for key, weight in value.items()) if isinstance(value, dict) else ""
+        spelt = f"{{\n{rows}}}" if rows else f"{value:.2f}"
+        text = re.sub(rf"(?m)^{name} = (?:{{[^}}]*}}|.*)", f"{name} = {spelt}", text)
+    path.write_text(text)
+
+
+def main() -> None:
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("locomo", type=Path)
+    options.add_argument("longmemeval", type=Path)
+    options.add_argument("--locomo-store", type=Path)
+    options.add_argument("--longmemeval-store", type=Path)
+    arguments = options.parse_args()
+    with scratch_memory(arguments.locomo_store) as chats, scratch_memory(arguments.longmemeval_store) as histories:
+        conversations = locomo_data.load(arguments.locomo, "training")
+        filled = [(each, each.remember(chats)) for each in conversations]
+        typed = [(each, each.remember(chats)) for each in map(retyped, conversations)]
+        long = [(each, each.remember(histories)) for each in longmemeval_data.load(arguments.longmemeval, "training")]
+        groups = [
+            [
+                ranking_example(inquiry(memory, q.text), set(q.evidence))
+                for each, memory in group
+                for q in each.questions
+            ]
+            for group in (filled, typed)
+        ]
+        groups.append([ranking_example(inquiry(memory, q.text, q.now), q.answer_turns) for q, memory in long])
+        write(RANKING=fit_ranking(groups))
+        fitted, threshold = fit_coverage(filled)
+        write(COVERAGE=fitted, COVERAGE_THRESHOLD=threshold)
+        fitted, threshold = fit_presence(filled, [(inquiry(memory, q.text, q.now), True) for q, memory in long])
+        write(PRESENCE=fitted, PRESENCE_THRESHOLD=threshold)
+
+
+if __name__ == "__main__":
+    main()

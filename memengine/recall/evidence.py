@@ -1,0 +1,111 @@
+"""Where a question's words stand, message by message: in a summary item that is shown, or out of sight."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from memengine.index.bm25 import idf
+from memengine.index.catalog import Catalog, Mask, Rows, Scores
+from memengine.index.search import Gaps, Matches
+from memengine.recall.candidate import Candidate
+from memengine.recall.question import Question, Word
+from memengine.text.terms import terms
+
+_SMALL_MEMORY = 20  # messages that are assumed besides, so that a word in one of two is not "common"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Rows here are those of `catalog`, which lists messages but holds none of their text."""
+
+    question: Question
+    summaries: Matches
+    shown: list[Candidate]
+    gaps: Gaps
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.gaps.catalog
+
+    @cached_property
+    def shown_rows(self) -> Rows:
+        """The rows of the shown items in `summaries`."""
+        return np.array([candidate.row for candidate in self.shown], dtype=np.int64)
+
+    @cached_property
+    def sources(self) -> Rows:
+        """For each shown item, the row of its message, or -1."""
+        return self.catalog.rows([candidate.message for candidate in self.shown], column="message")
+
+    @cached_property
+    def kept(self) -> dict[str, Rows]:
+        """For each word's term, the messages whose shown items hold it."""
+        held = {word.term: self.summaries.postings[word.term].rows for word in self.question.words}
+        return {term: self.sources[np.isin(self.shown_rows, rows) & (self.sources >= 0)] for term, rows in held.items()}
+
+    @cached_property
+    def hidden(self) -> dict[str, Rows]:
+        """The messages in which it was dropped, is not summarised yet, or is in an item that is not shown."""
+        said, lost = self.gaps.said, self.gaps.lost
+        return {t: np.union1d(lost[t].rows, np.setdiff1d(said[t].rows, rows)) for t, rows in self.kept.items()}
+
+    @cached_property
+    def missing(self) -> list[Word]:
+        return [word for word in self.question.words if not len(self.kept[word.term])]
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The terms of the speakers' names, which say whose message it is but not what it is about."""
+        return {term for name in self.catalog.speakers for term in terms(name)}
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        """Each word's share of the question. One that was never said would not help in the archive either."""
+        raw = {}
+        for word in self.question.words:
+            holders = len(self.gaps.said[word.term].rows)
+            rareness = idf(max(holders, 1), len(self.catalog) + _SMALL_MEMORY) * (0.4 + word.rarity)
+            raw[word.term] = rareness if holders else rareness / 3
+        return {term: value / sum(raw.values()) for term, value in raw.items()}
+
+    @cached_property
+    def shown_share(self) -> Scores:
+        """How much of each message the shown items carry, by their number of terms."""
+        known = self.sources >= 0
+        lengths = self.summaries.catalog["length"][self.shown_rows[known]]
+        carried = np.bincount(self.sources[known], lengths, minlength=len(self.catalog))
+        return np.asarray(np.minimum(1, carried / np.maximum(1, self.catalog["length"])))
+
+    @cached_property
+    def best(self) -> int:
+        """The message whose shown items hold most of the question. Of equals, the newest."""
+        share = self.share(self.kept).round(6)
+        return int(np.lexsort((self.catalog["key"], np.nan_to_num(self.catalog["time"]), share))[-1])
+
+    @cached_property
+    def best_items(self) -> list[Candidate]:
+        return [item for item, source in zip(self.shown, self.sources, strict=True) if source == self.best]
+
+    @cached_property
+    def newer(self) -> Mask:
+        """The messages said after the best one; where a time is unknown or the same, those added after it."""
+        time, key = self.catalog["time"], self.catalog["key"]
+        return np.asarray((time > time[self.best]) | (~(time < time[self.best]) & (key > key[self.best])))
+
+    def around_best(self, before: int, after: int) -> Mask:
+        """The best message, and so many on each side of it in its session."""
+        distance, sessions = np.arange(len(self.catalog)) - self.best, self.catalog.session_index
+        return np.asarray((-before <= distance) & (distance <= after) & (sessions == sessions[self.best]))
+
+    def share(self, holders: Mapping[str, Rows], neighbour: float = 0) -> Scores:
+        """For each message, the share of the question that `holders` place in it, or for less in the one before."""
+        total = np.zeros(len(self.catalog))
+        for term, rows in holders.items():
+            held = np.zeros(len(self.catalog))
+            held[rows] = 1
+            if neighbour:
+                held = np.maximum(held, neighbour * self.catalog.shifted(held, 1))
+            total += self.importance[term] * held
+        return total

@@ -1,0 +1,93 @@
+"""A question's way through the tiers: summaries, the coverage check, and the archive for what fails it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+from memengine import transcript
+from memengine.models import Coverage, Mode, Recall, Status
+from memengine.recall import coverage, parts, presence
+from memengine.recall.candidate import Candidate
+from memengine.recall.inquiry import Inquiry
+from memengine.recall.packing import pack, render
+from memengine.text.budget import TokenCounter
+
+_LEAST_A_PART = 48  # tokens; with less, it is better to show some parts whole than all of them cut
+
+
+def recall(inquiry: Inquiry, budget: int, mode: Mode) -> Recall:
+    count, threshold = inquiry.settings.token_counter, inquiry.settings.coverage_threshold
+    asked = [replace(inquiry, question=part) for part in parts.split(inquiry.question)]
+    frame = count(transcript.wrap([]))
+    share = min(budget, frame + max(_LEAST_A_PART, (budget - frame) // len(asked)))
+    found, verdicts = [], []
+    for part in asked:
+        evidence = part.evidence(share)
+        found.append(evidence.shown)
+        verdicts.append(coverage.check(evidence, threshold))
+    items = _merged(found, budget, count)
+    if len(asked) > 1:
+        verdicts = [_if_shown(verdict, own, items) for verdict, own in zip(verdicts, found, strict=True)]
+    verdict = _combined(asked, verdicts)
+
+    def result(status: Status, chosen: list[Candidate], outcome: str) -> Recall:
+        text = render(chosen)
+        return Recall(
+            text=text,
+            status=status,
+            fallback=status in ("recalled", "not_found"),
+            reason=f"{verdict.reason} {outcome}",
+            coverage=verdict,
+            hits=[candidate.hit for candidate in chosen],
+            tokens=count(text) if text else 0,
+        )
+
+    if verdict.passed and mode != "archive":
+        return result("covered", items, "The archive was not searched.")
+    if mode == "summaries":
+        return result("uncovered", items, 'The mode "summaries" never searches the archive.')
+    absent = []
+    for place, (part, own) in enumerate(zip(asked, verdicts, strict=True)):
+        if mode == "archive" or not own.passed:
+            archive = part.matches("archive")
+            is_present = own.passed or presence.is_present(part.question, archive)
+            found[place] = part.best(archive, share) if is_present else []
+            absent += [] if is_present else [_name(part)]
+    searched = 'The mode "archive" always searches the archive' if verdict.passed else "So the archive was searched"
+    if len(absent) == len(asked):
+        return result("not_found", [], f"{searched}, and it holds nothing on this either.")
+    chosen = _merged(found, budget, count)
+    searched += f", and it holds nothing on {coverage.listed(absent)}" if absent else ""
+    return result("recalled", chosen, searched + ("." if chosen else f", but no hit fits in {budget} tokens."))
+
+
+def _merged(found: Sequence[list[Candidate]], budget: int, count: TokenCounter) -> list[Candidate]:
+    """Every part's best hit, then every part's second best, while the budget lasts."""
+    if len(found) == 1:
+        return found[0]
+    by_turns = (candidate for rank in zip_longest(*found) for candidate in rank if candidate)
+    return pack({_identity(each): each for each in by_turns}.values(), [], budget, count)
+
+
+def _identity(candidate: Candidate) -> tuple[int, str]:
+    return candidate.message, candidate.hit.text
+
+
+def _if_shown(verdict: Coverage, own: list[Candidate], shown: list[Candidate]) -> Coverage:
+    """A part is not covered by an item that the other parts left no room for."""
+    if verdict.passed and not any(_identity(own[0]) == _identity(each) or own[0].repeats(each) for each in shown):
+        return verdict.model_copy(update={"passed": False, "score": 0})
+    return verdict
+
+
+def _combined(asked: Sequence[Inquiry], verdicts: Sequence[Coverage]) -> Coverage:
+    if len(asked) == 1:
+        return verdicts[0]
+    missing = [_name(part) for part, verdict in zip(asked, verdicts, strict=True) if not verdict.passed]
+    reason = f"The summaries cover {len(asked) - len(missing)} of the question's {len(asked)} parts"
+    reason += f", but not {coverage.listed(missing)}." if missing else "."
+    return Coverage(passed=not missing, score=min(each.score for each in verdicts), missing=missing, reason=reason)
+
+
+def _name(part: Inquiry) -> str:
+    return part.question.subject.text if part.question.subject else part.question.text
