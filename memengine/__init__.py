@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from memengine.errors import (
+    BudgetTooSmallError,
     ConflictError,
     EmbedderError,
     EmbedderMismatchError,
@@ -24,12 +25,26 @@ from memengine.errors import (
 if TYPE_CHECKING:
     from memengine.compress.blocks import Block, Summarizer
     from memengine.embed import Embedder
+    from memengine.mailbox import Mailbox
     from memengine.memory import Memory
     from memengine.message import Message
-    from memengine.models import AddResult, Coverage, Hit, IngestResult, Item, Problem, Recall, Stats, Summary
+    from memengine.models import (
+        AddResult,
+        Coverage,
+        Hit,
+        IngestResult,
+        Item,
+        MailboxStatus,
+        Problem,
+        Recall,
+        Stats,
+        Summary,
+        Tombstone,
+    )
 
 __all__ = [  # noqa: RUF022
     "Memory",
+    "Mailbox",
     # Data and results
     "Message",
     "Summary",
@@ -41,6 +56,8 @@ __all__ = [  # noqa: RUF022
     "IngestResult",
     "Problem",
     "Stats",
+    "Tombstone",
+    "MailboxStatus",
     # Parts of your own
     "Embedder",
     "Summarizer",
@@ -56,11 +73,13 @@ __all__ = [  # noqa: RUF022
     "EmbedderError",
     "EmbedderMismatchError",
     "SummaryError",
+    "BudgetTooSmallError",
     "FlushTimeoutError",
 ]
 
 _HOMES = {
     "Memory": "memory",
+    "Mailbox": "mailbox",
     "Message": "message",
     "Embedder": "embed",
     "Summarizer": "compress.blocks",

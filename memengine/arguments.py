@@ -15,6 +15,8 @@ from memengine.text.times import parse_time
 
 Time = datetime | str
 
+_LARGEST = 2**63 - 1  # that SQLite can hold
+
 
 def name(what: str, value: object) -> str:
     if not isinstance(value, str) or not value or mend(value) != value:
@@ -35,9 +37,13 @@ def query(value: object) -> str:
 
 
 def positive(what: str, value: object) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise InvalidInputError(f"{what} is {value!r:.60}. Give a whole number of 1 or more.")
-    return int(value)
+    return at_least(1, what, value)
+
+
+def at_least(least: int, what: str, value: object) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InvalidInputError(f"{what} is {value!r:.60}. Give a whole number of {least} or more.")
+    return min(int(value), _LARGEST)
 
 
 def choice(what: str, value: object, literal: object) -> None:
@@ -62,6 +68,12 @@ def message_ids(given: object) -> list[str]:
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
         raise InvalidInputError(f"message_ids is {given!r:.60}. Give a list of ids.")
     return [name("A message id", each) for each in given]
+
+
+def numbers(given: object) -> list[int]:
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        raise InvalidInputError(f"numbers is {given!r:.60}. Give a list of tombstone numbers.")
+    return [positive("A tombstone's number", each) for each in given]
 
 
 def only(session: str | None, since: Time | None, until: Time | None, where: Mapping[str, Any] | None) -> Filter:

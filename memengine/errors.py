@@ -18,11 +18,11 @@ class FormatError(InvalidInputError):
 
 
 class ConflictError(InvalidInputError):
-    """A message id is already taken, in its session, by other content."""
+    """A message id is already taken, in its session, by other content; or a fork's name is."""
 
 
 class NotFoundError(MemengineError, LookupError):
-    """A stamp or an id names nothing in this namespace."""
+    """A stamp, an id or a session's name names nothing in this namespace."""
 
 
 class StoreError(MemengineError):
@@ -39,6 +39,10 @@ class EmbedderMismatchError(EmbedderError):
 
 class SummaryError(MemengineError):
     """A summariser failed or its summary was rejected. The block stays pending."""
+
+
+class BudgetTooSmallError(MemengineError, ValueError):
+    """A window's budget cannot hold the system prompt, the current request and the latest turn."""
 
 
 class FlushTimeoutError(MemengineError, TimeoutError):

@@ -9,20 +9,21 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
-from memengine import arguments
+from memengine import arguments, history
 from memengine.arguments import Time
-from memengine.compress.compressor import restore_ratio
 from memengine.config import default_store, load_settings
 from memengine.engine import Engine, no_progress
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
 from memengine.index.encoder import Encoder
 from memengine.ingest import ingest
+from memengine.mailbox import Mailbox
 from memengine.message import Message
 from memengine.models import AddResult, Hit, IngestResult, Mode, Progress, Recall, Stats, Summary, Tier
 from memengine.recall.inquiry import Inquiry
 from memengine.recall.question import read_question
 from memengine.store import archive, chunks, summaries
 from memengine.store.entries import Filter
+from memengine.window.context import context
 
 MessageLike = str | Mapping[str, Any] | Message
 
@@ -129,6 +130,24 @@ class Memory:
         k = arguments.positive("k", k)
         return self._inquiry(query, arguments.only(session, since, until, where), now).search(tier, k)
 
+    def context(self, session: str, *, max_tokens: int) -> list[dict[str, Any]]:
+        """A session as OpenAI chat messages within `max_tokens`: summaries stand in for its older turns."""
+        session, max_tokens = arguments.name("session", session), arguments.positive("max_tokens", max_tokens)
+        return context(self._engine.compressor, self._namespace, session, max_tokens)
+
+    def mailbox(self, session: str) -> Mailbox:
+        """The tombstones of all that has left a session's windows."""
+        return Mailbox(self._engine.database, self._namespace, arguments.name("session", session))
+
+    def fork(self, session: str, *, until: str, name: str | None = None) -> str:
+        """Copy a session up to and including the message with the id `until`. Returns the copy's name."""
+        session, until = arguments.name("session", session), arguments.name("until", until)
+        name = None if name is None else arguments.name("name", name)
+        with self._engine.database.write() as db:
+            name = history.fork(db, self._namespace, session, until, name)
+        self._engine.changed(self._namespace)
+        return name
+
     def sessions(self) -> list[str]:
         """Their names, in the order in which they were first added to."""
         with self._engine.database.read() as db:
@@ -141,7 +160,7 @@ class Memory:
             return [stored.message for stored in archive.messages(db, found)] if found else []
 
     def summaries(self, session: str | None = None) -> list[Summary]:
-        """The summaries of one session, or of all, in order."""
+        """The summaries of one session, or of all, in order. A fold follows the first summary that it covers."""
         session = None if session is None else arguments.name("session", session)
         with self._engine.database.read() as db:
             return summaries.listing(db, self._namespace, session)
@@ -183,19 +202,18 @@ class Memory:
         message_ids: Iterable[str] | None = None,
         everything: bool = False,
     ) -> int:
-        """Remove a session, some of its messages, or this whole namespace. Returns how many messages went."""
+        """Remove a session, some of its messages, or this whole namespace.
+
+        Copies in forks go too. Returns how many messages went, with the copies.
+        """
         if everything is not (session is None) or (everything and message_ids is not None):
             raise InvalidInputError(
                 "Say what to forget: session=…, session=… with message_ids=[…], or everything=True alone."
             )
         ids = None if message_ids is None else arguments.message_ids(message_ids)
         name = None if session is None else arguments.name("session", session)
-        removed = 0
         with self._engine.database.write() as db:
-            for found in archive.sessions(db, self._namespace):
-                if everything or found.name == name:
-                    removed += archive.remove(db, found, ids)
-                    restore_ratio(db, found)
+            removed = history.forget(db, self._namespace, name, ids)
         self._engine.changed(self._namespace)
         return removed
 

@@ -10,6 +10,7 @@ Tier = Literal["summaries", "archive"]
 Mode = Literal["auto", "summaries", "archive"]
 Status = Literal["covered", "recalled", "not_found", "uncovered"]
 Kind = Literal["goal", "fact", "decision", "rejected", "constraint", "error", "fix", "file", "open"]
+Stage = Literal["excerpt", "envelope", "fold", "eviction"]
 
 Progress = Callable[[str, int, int], None]
 """Told a stage's name, how much of it is done, and its total."""
@@ -30,7 +31,7 @@ class Item(Model):
 
 
 class Summary(Model):
-    """The state after a block of messages."""
+    """The state after a block of messages (generation 1), or a fold of adjacent ones (generation 2)."""
 
     stamp: str
     session: str
@@ -45,6 +46,27 @@ class Summary(Model):
     summarizer: str
     tokens: int
     source_tokens: int
+    lineage: list[str] = Field(default_factory=list)
+    """The stamps of the first-generation summaries that a fold covers."""
+
+
+class Tombstone(Model):
+    """The record that something left a session's window."""
+
+    number: int
+    """Its place in the mailbox, from 1. A number is never used twice."""
+    stage: Stage
+    stamp: str | None
+    """None for an excerpt, and for messages that left before their block had a summary."""
+    message_ids: list[str]
+    text: str
+    """What left and how to recall it, as a model is told."""
+    read: bool
+
+
+class MailboxStatus(Model):
+    total: int
+    unread: int
 
 
 class Hit(Model):

@@ -12,7 +12,8 @@ from memengine.store.rows import Stored
 from memengine.text.budget import TokenCounter
 
 BLOCK_TOKENS = 2_000
-_PATIENCE = 8
+PATIENCE = 8
+"""For how many turns a call may wait for its result."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def next_block(run: Iterable[Stored], count: TokenCounter, *, finish: bool, fenc
 def _groups(run: Iterable[Stored]) -> Iterator[tuple[list[Stored], bool]]:
     """Messages that must stay together, and whether the group still waits for a result.
 
-    A call's result may come after other turns. One that is not there `_PATIENCE` turns later is given up.
+    A call's result may come after other turns. One that is not there `PATIENCE` turns later is given up.
     """
     held: list[Stored] = []
     calls: list[str] = []
@@ -97,7 +98,7 @@ def _groups(run: Iterable[Stored]) -> Iterator[tuple[list[Stored], bool]]:
             calls.remove(message.tool_call_id)
         elif calls and (not message.tool_call_id or not calls[0]):
             calls.pop(0)  # without ids, results pair with calls by position
-        if turns > _PATIENCE:
+        if turns > PATIENCE:
             calls.clear()
         if not calls:
             turns = 0

@@ -13,6 +13,9 @@ from memengine.store.rows import Session, Stored, message_columns, read_message
 NO_NAMESPACE = 0
 """The key of a namespace that was never written to. No row has it, so every read comes back empty."""
 
+END = 2**63 - 1
+"""Beyond the key of any message."""
+
 
 def namespace_key(db: Connection, name: str) -> int:
     row = db.execute("SELECT key FROM namespaces WHERE name = ?", (name,)).fetchone()
@@ -87,7 +90,25 @@ def first_unsummarized_run(db: Connection, session: Session) -> tuple[Iterator[S
         "SELECT min(first_message) FROM summaries WHERE session = ? AND generation = 1 AND first_message > ?",
         (session.key, first),
     ).fetchone()
-    return between(db, session.key, first, fence - 1 if fence else 2**63 - 1), fence is not None
+    return between(db, session.key, first, fence - 1 if fence else END), fence is not None
+
+
+def unsummarized_bounds(db: Connection, session: Session, before: int) -> tuple[int, int] | None:
+    """The keys of the first and the last message before a key that have no summary."""
+    among = "FROM messages WHERE summary IS NULL AND session = :session AND key < :before"
+    first, last = db.execute(
+        f"SELECT (SELECT min(key) {among}), (SELECT max(key) {among})", {"session": session.key, "before": before}
+    ).fetchone()
+    return (first, last) if first else None
+
+
+def backwards(db: Connection, session: Session, first: int, last: int) -> Iterator[Stored]:
+    return _select(db, "session = ? AND key BETWEEN ? AND ?", session.key, first, last, order="DESC")
+
+
+def ids_between(db: Connection, session: int, first: int, last: int) -> list[str]:
+    query = "SELECT id FROM messages WHERE session = ? AND key BETWEEN ? AND ? ORDER BY key"
+    return [row["id"] for row in db.execute(query, (session, first, last))]
 
 
 def unsummarized_counts(db: Connection, namespace: str) -> dict[Session, int]:
@@ -104,25 +125,46 @@ def count_messages(db: Connection, namespace: str) -> int:
     return int(db.execute(query, (namespace_key(db, namespace),)).fetchone()[0])
 
 
-def remove(db: Connection, session: Session, message_ids: Iterable[str] | None = None) -> int:
-    """Delete some messages, or all, with the summaries that cover them. An emptied session goes too."""
-    rows = db.execute("SELECT key, id, summary FROM messages WHERE session = ?", (session.key,)).fetchall()
+def keys(db: Connection, session: Session, message_ids: Iterable[str] | None = None) -> list[int]:
+    """The keys of some of a session's messages, or of all."""
     wanted = None if message_ids is None else set(message_ids)
-    doomed = [row for row in rows if wanted is None or row["id"] in wanted]
-    covering = {row["summary"] for row in doomed if row["summary"]}
-    db.execute("DELETE FROM summaries WHERE key IN (SELECT value FROM json_each(?))", (key_list(covering),))
-    db.execute(
-        "DELETE FROM messages WHERE key IN (SELECT value FROM json_each(?))",
-        (key_list(row["key"] for row in doomed),),
+    rows = db.execute("SELECT key, id FROM messages WHERE session = ?", (session.key,))
+    return [row["key"] for row in rows if wanted is None or row["id"] in wanted]
+
+
+def record_copy(db: Connection, copy: Stored, original: Stored) -> None:
+    insert(db, "origins", copy=copy.key, original=original.key)
+
+
+def with_copies(db: Connection, originals: Iterable[int]) -> dict[Session, list[int]]:
+    """These messages, their copies in forks, and the copies of those."""
+    rows = db.execute(
+        "WITH RECURSIVE family (key) AS (SELECT value FROM json_each(?) "
+        "UNION SELECT copy FROM origins JOIN family ON original = family.key) "
+        "SELECT s.key, s.namespace, s.name, m.key FROM family "
+        "CROSS JOIN messages m ON m.key = family.key CROSS JOIN sessions s ON s.key = m.session",
+        (key_list(originals),),
     )
-    if len(doomed) == len(rows):
-        db.execute("DELETE FROM sessions WHERE key = ?", (session.key,))
+    found: dict[Session, list[int]] = {}
+    for row in rows:
+        found.setdefault(Session(*row[:3]), []).append(row[3])
+    return found
+
+
+def remove(db: Connection, session: Session, doomed: Iterable[int]) -> None:
+    """Delete messages with the summaries that cover them. An emptied session goes too."""
+    among, listed = "key IN (SELECT value FROM json_each(?))", (key_list(doomed),)
+    db.execute(f"DELETE FROM summaries WHERE key IN (SELECT summary FROM messages WHERE {among})", listed)
+    db.execute(f"DELETE FROM messages WHERE {among}", listed)
+    db.execute(
+        "DELETE FROM sessions WHERE key = :key AND NOT EXISTS (SELECT 1 FROM messages WHERE session = :key)",
+        {"key": session.key},
+    )
     bump_revision(db)
-    return len(doomed)
 
 
-def _select(db: Connection, condition: str, *values: object) -> Iterator[Stored]:
-    for row in db.execute(f"SELECT * FROM messages WHERE {condition} ORDER BY key", values):
+def _select(db: Connection, condition: str, *values: object, order: str = "ASC") -> Iterator[Stored]:
+    for row in db.execute(f"SELECT * FROM messages WHERE {condition} ORDER BY key {order}", values):
         yield Stored(row["key"], read_message(row))
 
 

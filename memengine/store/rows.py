@@ -25,6 +25,18 @@ class Stored:
     message: Message
 
 
+@dataclass(frozen=True)
+class Span:
+    """A summary's text, and the keys of the first and last message that it stands for."""
+
+    key: int
+    stamp: str
+    generation: int
+    first: int
+    last: int
+    text: str
+
+
 def message_columns(message: Message) -> dict[str, object]:
     return {
         "id": message.id,

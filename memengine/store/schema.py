@@ -34,6 +34,7 @@ CREATE TABLE summaries (
     share REAL NOT NULL                   -- the ratio then in force, times source_tokens
 );
 CREATE INDEX summaries_by_session ON summaries (session, first_message);
+CREATE INDEX summaries_by_generation ON summaries (session, generation, first_message);
 CREATE INDEX summaries_by_stamp ON summaries (stamp);
 
 CREATE TABLE messages (
@@ -71,6 +72,48 @@ CREATE TABLE item_sources (
     PRIMARY KEY (item, message)
 ) WITHOUT ROWID;
 CREATE INDEX item_sources_by_message ON item_sources (message);
+
+-- The message that each message of a fork was copied from.
+CREATE TABLE origins (
+    copy INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
+    original INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE
+);
+CREATE INDEX origins_by_original ON origins (original);
+
+CREATE TABLE windows (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    budget INTEGER NOT NULL,
+    state TEXT NOT NULL,                  -- JSON
+    PRIMARY KEY (session, budget)
+);
+
+CREATE TABLE mailboxes (
+    session INTEGER PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+    issued INTEGER NOT NULL               -- the last tombstone's number, which is never used twice
+);
+
+CREATE TABLE tombstones (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    stage TEXT NOT NULL,
+    summary INTEGER REFERENCES summaries ON DELETE CASCADE,
+    first_message INTEGER NOT NULL,
+    last_message INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    read INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (session, number)
+);
+CREATE INDEX tombstones_by_place ON tombstones (session, first_message);
+CREATE INDEX tombstones_by_summary ON tombstones (summary);
+
+-- Folds and windows quote summaries, so they go with them.
+CREATE TRIGGER summary_deleted AFTER DELETE ON summaries WHEN old.generation = 1 BEGIN
+    DELETE FROM windows WHERE session = old.session;
+    DELETE FROM summaries WHERE last_message >= old.last_message AND key = (
+        SELECT key FROM summaries WHERE session = old.session AND generation = 2
+        AND first_message <= old.first_message ORDER BY first_message DESC LIMIT 1
+    );
+END;
 
 -- Everything below is derived from the tables above.
 

@@ -1,0 +1,68 @@
+"""Folding adjacent first-generation summaries into one of the second, by code alone.
+
+Neither the members of a fold nor its size depend on a window's budget, so all windows of a session share
+its folds, and no summary is ever in two.
+"""
+
+from collections.abc import Sequence
+
+from memengine import transcript
+from memengine.compress.compressor import FLOOR_TOKENS, stamp
+from memengine.compress.salience import term_values, weight
+from memengine.compress.statements import Statement
+from memengine.message import Message
+from memengine.models import Item, Summary
+from memengine.text.budget import TokenCounter
+from memengine.text.terms import terms
+
+WIDTH = 4
+"""How many summaries make a fold."""
+SHARE = 0.4
+"""How much of their tokens it may take."""
+_LABEL_TOKENS = 3
+
+
+def fold(namespace: str, members: Sequence[Summary], sources: Sequence[Message], count: TokenCounter) -> Summary:
+    """The most valuable items of `members`, word for word. `sources` are the messages that they cover."""
+    if any(member.generation != 1 for member in members):
+        raise ValueError("A fold is never folded again. Fold first-generation summaries only.")
+    limit = max(FLOOR_TOKENS, int(SHARE * sum(member.tokens for member in members)))
+    items = _most_valuable([item for member in members for item in member.items], sources, limit, count)
+    text = transcript.summary_text(items)
+    known = {term for member in members for term in (*member.dropped, *terms(member.text))}
+    session = members[0].session
+    return Summary(
+        stamp=stamp(namespace, session, sources[0].id, sources[-1].id, generation=2),
+        session=session,
+        generation=2,
+        text=text,
+        items=items,
+        message_ids=[message.id for message in sources],
+        dropped=sorted(known.difference(terms(text))),
+        summarizer="fold",
+        tokens=count(text) if text else 0,
+        source_tokens=sum(member.source_tokens for member in members),
+        lineage=[member.stamp for member in members],
+    )
+
+
+def _most_valuable(items: list[Item], sources: Sequence[Message], limit: int, count: TokenCounter) -> list[Item]:
+    by_id = {message.id: message for message in sources}
+    speakers = {term for item in items for term in terms(item.speaker)}
+
+    def worth(place: int) -> tuple[float, int]:
+        item = items[place]
+        value = sum(term_values(item.text, speakers).values())
+        factor = weight(Statement(by_id[item.message_ids[-1]], item.text, item.kind))
+        return value * factor / (count(item.text) + _LABEL_TOKENS), place
+
+    # Of repeats and of equals, the later one wins: it is the newer state.
+    distinct = {(item.speaker, item.text): place for place, item in enumerate(items)}
+    chosen: list[int] = []
+    room = limit
+    for place in sorted(distinct.values(), key=worth, reverse=True):
+        if count(items[place].text) <= room:
+            trial = sorted([*chosen, place])
+            if (size := count(transcript.summary_text(items[each] for each in trial))) <= limit:
+                chosen, room = trial, limit - size
+    return [items[place] for place in chosen]

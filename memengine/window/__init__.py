@@ -1,0 +1,1 @@
+"""A session as chat messages within a budget: system prompt, preamble and recent turns."""

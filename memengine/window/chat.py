@@ -1,0 +1,98 @@
+"""Archived messages as the chat messages that a strict server accepts, and what those cost."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from memengine import transcript
+from memengine.message import Message
+from memengine.text.budget import TokenCounter
+from memengine.window import wording
+
+Chat = dict[str, Any]
+
+OVERHEAD = 5
+"""The tokens that a chat template puts around a message, with its role."""
+INSTRUCTING = ("system", "developer")
+
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]+")
+_LONGEST_NAME = 64
+_FILLERS = {"user": wording.NO_REQUEST, "assistant": wording.NO_REPLY}
+
+
+def from_message(message: Message) -> Chat:
+    chat: Chat = {"role": message.role, "content": _without_preamble(message.content or "")}
+    if name := _valid_name(message.name or ""):
+        chat["name"] = name
+    if message.role == "assistant" and message.tool_calls:
+        chat |= {"content": message.content, "tool_calls": message.tool_calls}
+    return chat | (message.model_extra or {})
+
+
+def as_aside(message: Message) -> Chat:
+    """A late system message or a result with no call, which no template takes in its own role."""
+    return {"role": "user", "content": transcript.line(transcript.speaker(message), message.content or "")}
+
+
+def system_prompt(messages: Sequence[Message]) -> list[Chat]:
+    if not messages:
+        return []
+    content = "\n\n".join(message.content or "" for message in messages)
+    return [from_message(messages[0]) | {"role": "system", "content": content}]
+
+
+def alternating(turns: Iterable[Chat], preamble: str) -> list[Chat]:
+    """The turns, beginning with the user's and the preamble at its head.
+
+    Where one side speaks twice, the other gets a filler. Merging the two would change a message that an
+    earlier window has sent, and with it the cached prefix.
+    """
+    ordered: list[Chat] = []
+    for turn in turns:
+        if not ordered and preamble:
+            if turn["role"] == "user":
+                turn = turn | {"content": f"{preamble}\n\n{turn['content']}"}
+            else:
+                ordered.append({"role": "user", "content": preamble})
+        last = ordered[-1]["role"] if ordered else "assistant"
+        due = "user" if last == "assistant" else "assistant"
+        if turn["role"] not in (due, "tool"):
+            ordered.append({"role": due, "content": _FILLERS[due]})
+        ordered.append(turn)
+    return ordered
+
+
+def filler_cost(count: TokenCounter) -> int:
+    return OVERHEAD + max(map(count, _FILLERS.values()))
+
+
+def cost(chat: Chat, count: TokenCounter) -> int:
+    tokens = OVERHEAD + count(chat["content"] or "")
+    for field, value in chat.items():
+        if field in ("name", "tool_call_id"):
+            tokens += count(value)
+        elif field not in ("role", "content"):
+            tokens += count(json.dumps({field: value}, ensure_ascii=False))
+    return tokens
+
+
+def fit(chats: Iterable[Chat], budget: int, count: TokenCounter) -> bool:
+    for chat in chats:
+        budget -= cost(chat, count)
+        if budget < 0:
+            return False
+    return True
+
+
+def _valid_name(name: str) -> str:
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return _NOT_IN_NAMES.sub("_", letters.strip())[:_LONGEST_NAME]
+
+
+def _without_preamble(content: str) -> str:
+    """A caller that archives what it sent would otherwise get one more stale preamble with every turn."""
+    if not content.startswith(f"{transcript.OPENING}\n{wording.HEADING}") or transcript.CLOSING not in content:
+        return content
+    return content.partition(transcript.CLOSING)[2].removeprefix("\n\n") or wording.NO_REQUEST

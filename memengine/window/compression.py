@@ -1,0 +1,121 @@
+"""Taking a window that has outgrown its budget down to a low mark, with a tombstone for all that leaves."""
+
+from itertools import takewhile
+
+from memengine.errors import BudgetTooSmallError
+from memengine.store import archive, summaries
+from memengine.store.database import Connection
+from memengine.store.rows import Session
+from memengine.store.windows import WindowState
+from memengine.text.budget import TokenCounter
+from memengine.window import chat
+from memengine.window.envelopes import Envelopes, Layout
+from memengine.window.frame import Frame
+from memengine.window.preamble import directory, preamble, sketch
+from memengine.window.recent import Recent, choose_start
+from memengine.window.tombstones import Registrar
+
+_MOST_RESERVED = 12_000
+"""Envelopes may take all of a window but this, or but half of a smaller one. The rest is for recent turns."""
+_LEAST_DIRECTORY, _MOST_DIRECTORY = 48, 320
+_SKETCH_TOKENS = 400
+
+
+class Compression:
+    """One compression of one window, inside the caller's write transaction."""
+
+    def __init__(
+        self, db: Connection, namespace: str, session: Session, frame: Frame, budget: int, count: TokenCounter
+    ) -> None:
+        self._db, self._session, self._frame, self._budget, self._count = db, session, frame, budget, count
+        self._envelopes = Envelopes(db, namespace, session, count)
+        self._registrar = Registrar(db, session)
+        self._space = budget - sum(chat.cost(message, count) for message in frame.prompt)
+        self._reserve = min(self._space // 2, _MOST_RESERVED)
+        self._bare = count(preamble() + "\n\n")
+
+    def after(self, old: WindowState) -> WindowState:
+        if self._space <= 0 or not self._frame.exchanges:
+            raise self._too_small(self._budget - self._space)
+        recent = Recent(self._frame, old.excerpts, self._space, self._count)
+        tails = recent.tails()
+        new = self._keeping(old, recent)
+        # Excerpts alone leave the preamble, and so the cached prefix, as it is.
+        if not chat.fit(self._frame.render(new), self._budget, self._count):
+            new = self._shrink(old, recent, self._choose_start(tails))
+        for turn in self._frame.kept(new.start, new.request):
+            if turn.source and turn.source.key in new.excerpts:
+                self._registrar.excerpted(turn.source)
+        return new
+
+    def _choose_start(self, tails: dict[int, int]) -> int:
+        """The recent turns keep a third of what the envelopes leave. The other two are room to grow."""
+        most = self._space - self._reserve
+        low = (self._space - min(most, self._bare + self._envelopes.size(archive.END, most))) // 3
+        request = self._frame.request
+        # The tails leave the request out, as it stays in any case.
+        pinned = sum(chat.cost(turn.chat, self._count) for turn in self._frame.kept(archive.END, request))
+        return choose_start(tails, self._block_starts(min(tails)), max(0, low - pinned))
+
+    def _block_starts(self, since: int) -> set[int]:
+        spans = summaries.backwards(self._db, self._session, 1, archive.END)
+        starts = {span.first for span in takewhile(lambda span: span.first >= since, spans)}
+        return starts.union((archive.unsummarized_bounds(self._db, self._session, archive.END) or ())[:1])
+
+    def _shrink(self, old: WindowState, recent: Recent, start: int) -> WindowState:
+        request = self._frame.request
+        everything = list(self._frame.kept(old.start, old.request))
+        turns = list(self._frame.kept(start, request))
+        if not old.preamble and len(turns) == len(everything):
+            recent.squeeze(start, self._space)
+            return self._checked(self._keeping(old, recent))
+
+        recent.squeeze(start, self._space - self._bare - chat.OVERHEAD)
+        state = old.model_copy(update={"start": start, "request": request if request and request < start else None})
+        state = self._keeping(state, recent)
+        self._checked(state.model_copy(update={"preamble": preamble()}))
+        # A large request borrows from the envelopes, and they return with the first compression after it.
+        room = min(self._space - self._reserve, self._space - recent.size(turns) - self._reserve // 4) - self._bare
+        gap = archive.unsummarized_bounds(self._db, self._session, start)
+        while True:
+            text, layout = self._preamble(start, gap, max(0, room), old.settled)
+            settled = min(start, *(span.first for span in layout.shown[:1]), *(gap or (start,)))
+            state = state.model_copy(update={"preamble": text, "settled": settled})
+            if (excess := self._size(state) - self._budget) <= 0:
+                break
+            room -= max(excess, room // 8)  # a counter need not be additive
+        self._registrar.arranged(layout)
+        if gap and gap[1] >= old.start:
+            self._registrar.left_unsummarized(max(gap[0], old.start), gap[1])
+        return state
+
+    def _preamble(self, start: int, gap: tuple[int, int] | None, room: int, settled: int) -> tuple[str, Layout]:
+        count, sketched = self._count, ""
+        if gap:
+            unsummarized = archive.backwards(self._db, self._session, *gap)
+            spoken = (stored for stored in unsummarized if stored.message.role not in chat.INSTRUCTING)
+            sketched = sketch(spoken, min(room // 2, _SKETCH_TOKENS), count)
+            room -= count(sketched + "\n") if sketched else 0
+        listing = min(max(room // 8, min(room, _LEAST_DIRECTORY)), _MOST_DIRECTORY)
+        layout = self._envelopes.arrange(start, room, listing, settled)
+        return preamble(directory(layout.evicted, listing, count), layout.shown, sketched), layout
+
+    def _keeping(self, state: WindowState, recent: Recent) -> WindowState:
+        """`state` with the excerpts of the turns that it keeps."""
+        kept = {turn.source.key for turn in self._frame.kept(state.start, state.request) if turn.source}
+        return state.model_copy(update={"excerpts": {key: cut for key, cut in recent.excerpts.items() if key in kept}})
+
+    def _size(self, state: WindowState) -> int:
+        return sum(chat.cost(message, self._count) for message in self._frame.render(state))
+
+    def _checked(self, state: WindowState) -> WindowState:
+        if (needed := self._size(state)) > self._budget:
+            raise self._too_small(needed)
+        return state
+
+    def _too_small(self, needed: int) -> BudgetTooSmallError:
+        return BudgetTooSmallError(
+            f"max_tokens is {self._budget}, but what must stay of session {self._session.name!r} (the system "
+            f"prompt, the current request, the latest turn and the reminder) takes at least {needed} tokens. "
+            "Raise max_tokens, or shorten the system prompt."
+        )

@@ -1,0 +1,50 @@
+"""The preamble: the directory, the envelopes and the reminder, as one recalled block."""
+
+from collections.abc import Iterable, Sequence
+
+from memengine import transcript
+from memengine.compress import blocks
+from memengine.compress.extractive import ExtractiveSummarizer
+from memengine.message import Message
+from memengine.store.rows import Span, Stored
+from memengine.text.budget import TokenCounter, clip
+from memengine.window import wording
+from memengine.window.envelopes import LISTED, envelope
+
+_GIST_CHARACTERS = 90
+
+
+def preamble(directory: Sequence[str] = (), shown: Sequence[Span] = (), sketch: str = "") -> str:
+    envelopes = map(envelope, shown)
+    return transcript.wrap(filter(None, [wording.HEADING, *directory, *envelopes, sketch, wording.REMINDER]))
+
+
+def directory(evicted: Sequence[Span], room: int, count: TokenCounter) -> list[str]:
+    """As many of the latest as fit. The mailbox has them all."""
+    lines = [f"- {span.stamp} {gist(span, _GIST_CHARACTERS)}".rstrip() for span in evicted[-LISTED:]]
+    while lines and count("\n".join([wording.DIRECTORY, *lines, ""])) > room:
+        lines = lines[1:] if len(lines) > 1 or lines == [f"- {evicted[-1].stamp}"] else [f"- {evicted[-1].stamp}"]
+    return [wording.DIRECTORY, *lines] if lines else []
+
+
+def gist(span: Span, characters: int) -> str:
+    return clip(" ".join(span.text[: 2 * characters].split()), lambda text: len(text) <= characters)
+
+
+def sketch(newest_first: Iterable[Stored], room: int, count: TokenCounter) -> str:
+    """A stand-in for the envelope of turns whose block is still open, or whose summariser failed.
+
+    It is not stored as a summary: closing the block early would let one window's budget shape every other's.
+    """
+    room -= count(wording.UNSUMMARIZED + "\n")
+    if room < 0:
+        return ""
+    messages: list[Message] = []
+    left = blocks.BLOCK_TOKENS
+    for stored in newest_first:
+        messages.insert(0, stored.message)
+        if (left := left - blocks.size([stored.message], count) - 1) <= 0:
+            break
+    block = blocks.Block(messages, room, count)
+    text = transcript.summary_text(block._attributed(ExtractiveSummarizer().summarize(block)))
+    return f"{wording.UNSUMMARIZED}\n{text}".rstrip("\n")
