@@ -83,6 +83,7 @@ CREATE INDEX origins_by_original ON origins (original);
 CREATE TABLE windows (
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
     budget INTEGER NOT NULL,
+    settled INTEGER NOT NULL,
     state TEXT NOT NULL,                  -- JSON
     PRIMARY KEY (session, budget)
 );

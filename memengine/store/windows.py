@@ -8,6 +8,8 @@ from memengine.models import Model
 from memengine.store.database import Connection
 from memengine.store.rows import Session
 
+_MOST_BUDGETS = 256  # a caller may work out a new budget for every turn
+
 
 class WindowState(Model):
     """What the last compression decided. Every position is a message's key."""
@@ -29,7 +31,21 @@ def load(db: Connection, session: Session, budget: int) -> WindowState:
 
 
 def save(db: Connection, session: Session, budget: int, state: WindowState) -> None:
-    db.execute("INSERT OR REPLACE INTO windows VALUES (?, ?, ?)", (session.key, budget, state.model_dump_json()))
+    db.execute(
+        "INSERT OR REPLACE INTO windows VALUES (?, ?, ?, ?)",
+        (session.key, budget, state.settled, state.model_dump_json()),
+    )
+    db.execute(
+        "DELETE FROM windows WHERE rowid IN "
+        "(SELECT rowid FROM windows WHERE session = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+        (session.key, _MOST_BUDGETS),
+    )
+
+
+def settled(db: Connection, session: Session) -> int:
+    """The message key before which no window has a tombstone left to write."""
+    query = "SELECT coalesce(max(settled), 0) FROM windows WHERE session = ?"
+    return int(db.execute(query, (session.key,)).fetchone()[0])
 
 
 def remove(db: Connection, session: Session) -> None:

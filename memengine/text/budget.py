@@ -1,5 +1,6 @@
 """Counting tokens without a tokenizer, and cutting text to a budget."""
 
+import re
 from collections.abc import Callable
 from math import ceil
 
@@ -9,17 +10,27 @@ from memengine.text.terms import UNSPACED
 
 TokenCounter = Callable[[str], int]
 
-# One match is about one token of a byte-pair tokenizer.
-_PIECE = regex.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,2}|[0-9]{1,3}|[!-/:-@\[-`{-~]{1,2}|\n[ \t]{0,16}|[ \t]{2,16}|[^ \t]")
-_WIDE = regex.compile(rf"[{UNSPACED}\U00010000-\U0010ffff]")
+# One match is about one token of a byte-pair tokenizer with a small vocabulary, which is the costly case.
+_PIECE = re.compile(
+    r"""
+      (?<=[0-9])[a-z]{1,2} | [a-z]{1,2}(?=[a-z]{0,3}[0-9])  # in a hash or a code, letters make no words
+    | (?<=["_])[a-z]{1,5}                                   # nor is a word with no space before it kept whole
+    | [A-Z]?[a-z]{1,8} | [A-Z]{1,2}
+    | [ ](?=[0-9]) | [0-9]                                  # many tokenizers spell numbers digit by digit
+    | [!-/:-@\[-`{-~]{1,2}
+    | [ ]{2,4} | [^ ]
+    """,
+    re.VERBOSE,
+)
 _LAST_BREAK = regex.compile(rf"(?r)[\s,;，。、]|(?<=[{UNSPACED}])")
 
 
 def count_tokens(text: str) -> int:
-    """An estimate that errs high, for prose, code and Chinese alike."""
-    pieces = sum(1 for _ in _PIECE.finditer(text))
-    wide = 0 if text.isascii() else sum(1 for _ in _WIDE.finditer(text))
-    return max(pieces + ceil(wide / 2), ceil(len(text) / 4))
+    """An estimate that errs high, for prose, code and Chinese alike. Its error is in docs/window.md."""
+    pieces = _PIECE.subn("", text)[1]
+    # A character of three or four bytes is often missing from a vocabulary, and falls apart.
+    beyond_two_bytes = len(text.encode("utf-8", "surrogatepass")) - 2 * len(text) + len(text.encode("ascii", "ignore"))
+    return max(pieces + ceil(1.2 * beyond_two_bytes), ceil(len(text) / 4))
 
 
 def clip(text: str, fits: Callable[[str], bool]) -> str:

@@ -3,7 +3,7 @@
 from itertools import takewhile
 
 from memengine.errors import BudgetTooSmallError
-from memengine.store import archive, summaries
+from memengine.store import archive, summaries, windows
 from memengine.store.database import Connection
 from memengine.store.rows import Session
 from memengine.store.windows import WindowState
@@ -78,7 +78,7 @@ class Compression:
         room = min(self._space - self._reserve, self._space - recent.size(turns) - self._reserve // 4) - self._bare
         gap = archive.unsummarized_bounds(self._db, self._session, start)
         while True:
-            text, layout = self._preamble(start, gap, max(0, room), old.settled)
+            text, layout = self._preamble(start, gap, max(0, room))
             settled = min(start, *(span.first for span in layout.shown[:1]), *(gap or (start,)))
             state = state.model_copy(update={"preamble": text, "settled": settled})
             if (excess := self._size(state) - self._budget) <= 0:
@@ -89,7 +89,7 @@ class Compression:
             self._registrar.left_unsummarized(max(gap[0], old.start), gap[1])
         return state
 
-    def _preamble(self, start: int, gap: tuple[int, int] | None, room: int, settled: int) -> tuple[str, Layout]:
+    def _preamble(self, start: int, gap: tuple[int, int] | None, room: int) -> tuple[str, Layout]:
         count, sketched = self._count, ""
         if gap:
             unsummarized = archive.backwards(self._db, self._session, *gap)
@@ -97,7 +97,7 @@ class Compression:
             sketched = sketch(spoken, min(room // 2, _SKETCH_TOKENS), count)
             room -= count(sketched + "\n") if sketched else 0
         listing = min(max(room // 8, min(room, _LEAST_DIRECTORY)), _MOST_DIRECTORY)
-        layout = self._envelopes.arrange(start, room, listing, settled)
+        layout = self._envelopes.arrange(start, room, listing, windows.settled(self._db, self._session))
         return preamble(directory(layout.evicted, listing, count), layout.shown, sketched), layout
 
     def _keeping(self, state: WindowState, recent: Recent) -> WindowState:

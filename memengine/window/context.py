@@ -20,7 +20,7 @@ def context(compressor: Compressor, namespace: str, name: str, budget: int) -> l
         if (session := archive.find_session(db, namespace, name)) is None:
             return []
         state = windows.load(db, session, budget)
-        window = read_frame(db, session, state).render(state)
+        window = read_frame(db, session, state, budget).render(state)
     if chat.fit(window, budget, count):
         return window
 
@@ -30,7 +30,7 @@ def context(compressor: Compressor, namespace: str, name: str, budget: int) -> l
         if (session := archive.find_session(db, namespace, name)) is None:
             return []
         state = windows.load(db, session, budget)
-        frame = read_frame(db, session, state)
+        frame = read_frame(db, session, state, budget)
         if not chat.fit(frame.render(state), budget, count):
             state = Compression(db, namespace, session, frame, budget, count).after(state)
             windows.save(db, session, budget, state)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from memengine.compress.blocks import PATIENCE
-from memengine.message import Message
 from memengine.store.rows import Stored
 from memengine.window import chat, wording
 from memengine.window.chat import Chat
@@ -38,9 +37,9 @@ class _Opening:
     waiting: list[str] = field(default_factory=list)
 
 
-def exchanges(run: Iterable[Stored], prompt: Sequence[Message]) -> list[Exchange]:
+def exchanges(run: Iterable[Stored]) -> list[Exchange]:
     """Each result follows its call. Only the very last call may lack one: it is pending."""
-    openings = list(_openings(run, prompt))
+    openings = list(_openings(run))
     for abandoned in openings[:-1]:
         abandoned.turns += [
             Turn({"role": "tool", "content": wording.NO_RESULT, "tool_call_id": call}) for call in abandoned.waiting
@@ -56,17 +55,12 @@ def exchanges(run: Iterable[Stored], prompt: Sequence[Message]) -> list[Exchange
     return found
 
 
-def _openings(run: Iterable[Stored], prompt: Sequence[Message]) -> Iterator[_Opening]:
-    instructions = {message.content for message in prompt}
+def _openings(run: Iterable[Stored]) -> Iterator[_Opening]:
     recent: list[_Opening] = []
     for stored in run:
-        message = stored.message
-        if message.role == "tool" and _answer(recent, stored):
-            continue
-        if message.role in chat.INSTRUCTING and message.content in instructions:
-            continue
-        recent = [*recent[-PATIENCE:], _open(stored)]
-        yield recent[-1]
+        if stored.message.role != "tool" or not _answer(recent, stored):
+            recent = [*recent[-PATIENCE:], _open(stored)]
+            yield recent[-1]
 
 
 def _open(stored: Stored) -> _Opening:

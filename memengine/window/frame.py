@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from memengine.store import archive
 from memengine.store.database import Connection
-from memengine.store.rows import Session
+from memengine.store.rows import Session, Stored
 from memengine.store.windows import WindowState
 from memengine.window import chat
 from memengine.window.chat import Chat
@@ -23,7 +23,7 @@ class Frame:
     def request(self) -> int | None:
         """The key of the user's last message."""
         sources = (turn.source for exchange in reversed(self.exchanges) for turn in reversed(exchange.turns))
-        return next((source.key for source in sources if source and source.message.role == "user"), None)
+        return next((source.key for source in sources if source and _by_user(source)), None)
 
     def kept(self, start: int, request: int | None) -> Iterator[Turn]:
         for exchange in self.exchanges:
@@ -36,10 +36,23 @@ class Frame:
         return self.prompt + chat.alternating(turns, state.preamble)
 
 
-def read_frame(db: Connection, session: Session, state: WindowState) -> Frame:
-    """It reads nothing that has left the window, so it costs the same however long the session is."""
-    leading = list(takewhile(lambda stored: stored.message.role in chat.INSTRUCTING, archive.messages(db, session)))
+def read_frame(db: Connection, session: Session, state: WindowState, budget: int) -> Frame:
+    """It reads no further back than the budget could reach, so it costs the same however long the session is."""
+    leading = takewhile(lambda stored: stored.message.role in chat.INSTRUCTING, archive.messages(db, session))
     prompt = [stored.message for stored in leading]
-    run = list(archive.between(db, session.key, state.request, state.request)) if state.request else []
-    run += archive.between(db, session.key, state.start, archive.END)
-    return Frame(chat.system_prompt(prompt), exchanges(run, prompt))
+    instructions = {message.content for message in prompt}
+    newest_first = (
+        stored
+        for stored in archive.backwards(db, session, state.start, archive.END)
+        if stored.message.role not in chat.INSTRUCTING or stored.message.content not in instructions
+    )
+    run = list(islice(newest_first, budget // chat.OVERHEAD + 1))
+    if not any(map(_by_user, run)):
+        run += islice(filter(_by_user, newest_first), 1)
+    if state.request:
+        run += archive.between(db, session.key, state.request, state.request)
+    return Frame(chat.system_prompt(prompt), exchanges(reversed(run)))
+
+
+def _by_user(stored: Stored) -> bool:
+    return stored.message.role == "user"
