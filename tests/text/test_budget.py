@@ -9,7 +9,7 @@ from memengine.text.budget import clip, count_tokens
 PROSE = "We moved the ladder to the attic last week, because the garage was getting too damp for it. " * 8
 SAMPLES = {
     "prose": PROSE,
-    "code": "def area(self, scale=1.5):\n    if not self._edges:\n        return 0\n    return sum(e.w * e.h for e in self._edges)\n",
+    "code": "def area(self, scale=1.5):\n    if not self._edges:\n        return 0\n    return sum(self._edges)\n",
     "json": json.dumps([{"flight_number": f"HAT{n:03}", "date": "2024-05-15", "price": 37 * n} for n in range(20)]),
     "hashes": "\n".join(hashlib.sha1(bytes([n])).hexdigest() for n in range(20)),
     "chinese": "明天下午去图书馆还书，顺便把借来的雨伞还给同事。" * 8,

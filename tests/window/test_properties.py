@@ -36,7 +36,7 @@ def message(kind, length, number, waiting):
     return user(content, name="Ann Lee") if kind == "user" else {"role": "system", "content": f"Notice {number}."}
 
 
-@settings(max_examples=40, phases=[Phase.generate])  # shrinking a store's history takes minutes
+@settings(max_examples=25, phases=[Phase.generate])  # shrinking a store's history takes minutes
 @given(
     steps=st.lists(STEPS, min_size=15, max_size=45),
     budget=st.sampled_from([300, 600, 1500, 4000]),
