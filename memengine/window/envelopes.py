@@ -109,7 +109,8 @@ class Envelopes:
         span, fenced = next(spans, None), False
         while span:
             fold = next(folds, None)
-            loose, members = [], []
+            loose: list[Span] = []
+            members: list[Span] = []
             while span and (not fold or span.first >= fold.first):
                 (members if fold and span.first <= fold.last else loose).append(span)
                 span = next(spans, None)
