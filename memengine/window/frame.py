@@ -1,0 +1,58 @@
+"""What a window is made of at one moment."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, takewhile
+
+from memengine.store import archive
+from memengine.store.database import Connection
+from memengine.store.rows import Session, Stored
+from memengine.store.windows import WindowState
+from memengine.window import chat
+from memengine.window.chat import Chat
+from memengine.window.exchanges import Exchange, Turn, exchanges
+
+
+@dataclass(frozen=True)
+class Frame:
+    prompt: list[Chat]
+    """The system message, if there is one."""
+    exchanges: Sequence[Exchange]
+
+    @property
+    def request(self) -> int | None:
+        """The key of the user's last message."""
+        sources = (turn.source for exchange in reversed(self.exchanges) for turn in reversed(exchange.turns))
+        return next((source.key for source in sources if source and _by_user(source)), None)
+
+    def kept(self, start: int, request: int | None) -> Iterator[Turn]:
+        for exchange in self.exchanges:
+            for turn in exchange.turns:
+                if exchange.start >= start or (turn.source and turn.source.key == request):
+                    yield turn
+
+    def render(self, state: WindowState) -> list[Chat]:
+        turns = (turn.shown(state.excerpts) for turn in self.kept(state.start, state.request))
+        return self.prompt + chat.alternating(turns, state.preamble)
+
+
+def read_frame(db: Connection, session: Session, state: WindowState, budget: int) -> Frame:
+    """It reads no further back than the budget could reach, so it costs the same however long the session is."""
+    leading = takewhile(lambda stored: stored.message.role in chat.INSTRUCTING, archive.messages(db, session))
+    prompt = [stored.message for stored in leading]
+    instructions = {message.content for message in prompt}
+    newest_first = (
+        stored
+        for stored in archive.backwards(db, session, state.start, archive.END)
+        if stored.message.role not in chat.INSTRUCTING or stored.message.content not in instructions
+    )
+    run = list(islice(newest_first, budget // chat.OVERHEAD + 1))
+    if not any(map(_by_user, run)):
+        run += islice(filter(_by_user, newest_first), 1)
+    if state.request:
+        run += archive.between(db, session.key, state.request, state.request)
+    return Frame(chat.system_prompt(prompt), exchanges(reversed(run)))
+
+
+def _by_user(stored: Stored) -> bool:
+    return stored.message.role == "user"
