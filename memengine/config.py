@@ -7,15 +7,19 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from memengine.embed import DEFAULT_MODEL
 from memengine.errors import SettingsError
 from memengine.message import describe
 from memengine.text.budget import TokenCounter, count_tokens
+
+SMALLEST_LLM_WINDOW = 1_000
+"""Below this, the instructions and the reply leave no room for messages."""
 
 _PREFIX = "MEMENGINE_"
 _log = logging.getLogger(__name__)
@@ -34,13 +38,20 @@ class Settings(BaseSettings):
     coverage_threshold: float = Field(default=0.5, ge=0, le=1)
     exact_below: int = Field(default=25_000, ge=0)
     background: bool = True
+    llm_model: str | None = Field(default=None, min_length=1)
+    llm_base_url: str | None = Field(default=None, repr=False)
+    llm_api_key: SecretStr | None = None
+    llm_timeout: float = Field(default=120, gt=0, le=86_400)
+    llm_concurrency: int = Field(default=4, ge=1, le=256)
+    llm_context_tokens: int = Field(default=8_192, ge=SMALLEST_LLM_WINDOW)
+    llm_token_cap: int | None = Field(default=None, ge=0)
 
     @field_validator("summarizer")
     @classmethod
     def _summarizer(cls, value: object) -> object:
-        if value == "extractive" or hasattr(value, "summarize"):
+        if value in ("extractive", "openai") or hasattr(value, "summarize"):
             return value
-        raise ValueError(f'is {value!r:.60}; give "extractive", or an object with a `summarize` method')
+        raise ValueError(f'is {value!r:.60}; give "extractive", "openai", or an object with a `summarize` method')
 
     @field_validator("embedder")
     @classmethod
@@ -61,6 +72,36 @@ class Settings(BaseSettings):
         if re.fullmatch(r"auto|cpu|cuda(:\d+)?", value):
             return value
         raise ValueError(f'is {value!r}; give "auto", "cpu", "cuda" or a card such as "cuda:1"')
+
+    # These two run before pydantic's own checks, whose errors would quote the value.
+    @field_validator("llm_base_url", mode="before")
+    @classmethod
+    def _llm_base_url(cls, value: object) -> str | None:
+        return None if value is None else check_url(value)
+
+    @field_validator("llm_api_key", mode="before")
+    @classmethod
+    def _llm_api_key(cls, value: object) -> str | None:
+        return None if value is None else check_key(value.get_secret_value() if isinstance(value, SecretStr) else value)
+
+
+def check_url(value: object) -> str:
+    """The error does not quote the value, which may hold a password."""
+    advice = 'is not an HTTP address; give one such as "http://localhost:11434/v1"'
+    try:
+        parts = urlsplit(url := str(value).strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        raise ValueError(advice) from None
+    if not usable or not url.isprintable() or " " in url:
+        raise ValueError(advice)
+    return url
+
+
+def check_key(value: object) -> str:
+    if isinstance(value, str) and value.isascii() and value.strip().isprintable():
+        return value.strip()
+    raise ValueError("cannot be sent as a key; give one line of ASCII text")
 
 
 def load_settings(config: str | os.PathLike[str] | None, keywords: dict[str, Any]) -> Settings:

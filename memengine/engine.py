@@ -14,6 +14,12 @@ from memengine.index.chroma import ChromaMirror
 from memengine.index.encoder import Encoder
 from memengine.index.search import Index
 from memengine.index.vectorizer import Vectorizer
+from memengine.llm.client import Client
+from memengine.llm.endpoint import find_endpoint
+from memengine.llm.errors import LLMError
+from memengine.llm.meter import Meter
+from memengine.llm.server import Server
+from memengine.llm.summarizer import LLMSummarizer
 from memengine.models import Progress, Tier
 from memengine.store import archive, chunks
 from memengine.store.database import FILE_NAME, Database, get_meta, set_meta
@@ -29,6 +35,7 @@ class Engine:
     """Shared by a `Memory` and its scoped views."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
+        endpoint = find_endpoint(settings)
         if settings.device.startswith("cuda"):
             resolve_device(settings.device)
         requested = Encoder(settings.embedder, settings.device) if "embedder" in settings.model_fields_set else None
@@ -43,11 +50,28 @@ class Engine:
         except BaseException:
             self.database.close()
             raise
-        summarizer = ExtractiveSummarizer() if settings.summarizer == "extractive" else settings.summarizer
-        self.compressor = Compressor(self.database, summarizer, ratio, settings.token_counter)
+        self._server = Server(endpoint, settings.llm_timeout) if endpoint else None
+        self._meter = Meter(self.database, settings.llm_token_cap)
+        summarizer = ExtractiveSummarizer() if isinstance(settings.summarizer, str) else settings.summarizer
+        llm = LLMSummarizer(endpoint.model, self.llm) if endpoint and settings.summarizer == "openai" else None
+        concurrency = settings.llm_concurrency if llm else 1
+        self.compressor = Compressor(self.database, summarizer, ratio, settings.token_counter, llm, concurrency)
         self.chroma = ChromaMirror(self.database)
         self.index = Index(self.database, self.vectorizer, self.chroma, settings)
         self.worker = Worker(lambda namespace: self.work(namespace, finish=False))
+
+    @property
+    def has_llm(self) -> bool:
+        return self._server is not None
+
+    def llm(self, namespace: str) -> Client:
+        """The configured LLM, charged to `namespace`."""
+        if self._server is None:
+            raise LLMError(
+                "No LLM is configured. Set llm_model (MEMENGINE_LLM_MODEL), with OPENAI_API_KEY for OpenAI "
+                "or llm_base_url for another server; or use `recall`, which needs none."
+            )
+        return Client(self._server, self._meter, namespace, self.settings.llm_context_tokens)
 
     def changed(self, namespace: str) -> None:
         if self.settings.background:
@@ -77,7 +101,7 @@ class Engine:
         self.chroma.sync()
 
     def close(self) -> None:
-        self.worker.stop()
+        self.worker.stop(interrupt=self._server.close if self._server else None)
         self.chroma.close()
         self.database.close()
 
@@ -86,14 +110,18 @@ class Engine:
         with self.database.read() as db:
             waiting = archive.unsummarized_counts(db, namespace)
         done, total = 0, sum(waiting.values())
-        for session, left in waiting.items():
-            try:
-                while left > 0 and (taken := self.compressor.compress_next(namespace, session, finish=finish)):
-                    done, left = done + min(taken, left), left - taken
+        while waiting:
+            for session, outcome in self.compressor.compress_round(namespace, waiting, finish=finish).items():
+                if isinstance(outcome, SummaryError):
+                    failures.append(outcome)
+                elif outcome:
+                    done += min(outcome, waiting[session])
+                    waiting[session] -= outcome
                     progress("Summarising", done, total)
-                    yield
-            except SummaryError as error:
-                failures.append(error)
+                    if waiting[session] > 0:
+                        continue
+                del waiting[session]
+            yield
 
     def _embed(self, namespace: str, progress: Progress) -> Generator[None, None, int]:
         with self.database.read() as db:

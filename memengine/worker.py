@@ -5,8 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from typing import TypeVar
 
 from memengine.errors import StoreError
+
+T = TypeVar("T")
 
 Steps = Iterator[None]
 """Work that pauses after each small step, so that it can be set aside or dropped."""
@@ -42,11 +45,13 @@ class Worker:
             self._wake()
         return future
 
-    def stop(self) -> None:
-        """Return once the step in hand has ended. The rest stays pending in the store."""
+    def stop(self, interrupt: Callable[[], None] | None = None) -> None:
+        """Return once the step in hand has ended, which `interrupt` may hasten. The rest stays pending in the store."""
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
+        if interrupt:
+            interrupt()
         if self._thread.ident and self._thread is not threading.current_thread():
             self._thread.join()
 
@@ -88,9 +93,23 @@ class Worker:
                     self.nudge(namespace)
                     return
         except BaseException as error:  # noqa: BLE001 - nobody waits here; `flush` tries again and raises
-            if str(error) != self._last_failure:
+            if str(error) != self._last_failure and not self._stopping:
                 _log.warning("Background work failed, and stays pending: %s", error)
             self._last_failure = str(error)
+
+
+def in_thread(call: Callable[[], T]) -> Future[T]:
+    """Start `call` in a thread of its own. Unlike an executor's, it does not hold up the end of the process."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:  # noqa: BLE001 - raised again in the thread that waits
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="memengine-call", daemon=True).start()
+    return future
 
 
 def _closed() -> StoreError:
