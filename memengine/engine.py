@@ -22,7 +22,7 @@ from memengine.llm.server import Server
 from memengine.llm.summarizer import LLMSummarizer
 from memengine.models import Progress, Tier
 from memengine.store import archive, chunks
-from memengine.store.database import FILE_NAME, Database, get_meta, set_meta
+from memengine.store.database import FILE_NAME, Database, get_meta, revision, set_meta
 from memengine.store.rebuild import refresh_entries
 from memengine.worker import Steps, Worker
 
@@ -108,7 +108,7 @@ class Engine:
     def _summarize(self, namespace: str, finish: bool, progress: Progress, failures: list[SummaryError]) -> Steps:
         """A block that fails holds up its own session, and nothing else."""
         with self.database.read() as db:
-            waiting = archive.unsummarized_counts(db, namespace)
+            waiting, started_at = archive.unsummarized_counts(db, namespace), revision(db)
         done, total = 0, sum(waiting.values())
         while waiting:
             for session, outcome in self.compressor.compress_round(namespace, waiting, finish=finish).items():
@@ -122,6 +122,10 @@ class Engine:
                         continue
                 del waiting[session]
             yield
+        with self.database.read() as db:
+            disturbed = revision(db) != started_at
+        if disturbed and not failures:  # forgetting can make blocks pending again
+            yield from self._summarize(namespace, finish, progress, failures)
 
     def _embed(self, namespace: str, progress: Progress) -> Generator[None, None, int]:
         with self.database.read() as db:

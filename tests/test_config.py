@@ -22,14 +22,30 @@ def test_keywords_beat_variables_which_beat_the_recipe(tmp_path, monkeypatch):
         ({"summary_ratio": 2}, "less than or equal to 1"),
         ({"device": "tpu"}, "cuda:1"),
         ({"summarizer": "magic"}, "extractive"),
+        ({"summarizer": "openai"}, "OPENAI_API_KEY"),
+        ({"summarizer": "openai", "llm_base_url": "http://127.0.0.1/v1"}, "llm_model"),
+        ({"llm_base_url": "localhost:11434"}, "http://"),
+        ({"llm_context_tokens": 100}, "greater than or equal to 1000"),
+        ({"llm_concurrency": 0}, "greater than or equal to 1"),
         ({"embedder": 3}, "name or folder"),
         ({"config": "absent.toml"}, "absent.toml"),
     ],
 )
-def test_a_bad_setting_names_the_way_out_and_makes_no_store(tmp_path, settings, advice):
+def test_a_bad_setting_names_the_way_out_and_makes_no_store(tmp_path, monkeypatch, settings, advice):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     with pytest.raises(SettingsError, match=advice):
         Memory(tmp_path / "store", **settings)
     assert not (tmp_path / "store").exists()
+
+
+@pytest.mark.parametrize(
+    "settings", [{"llm_api_key": "hush\nhush"}, {"llm_api_key": ["hush"]}, {"llm_base_url": "ftp://me:hush@127.0.0.1"}]
+)
+def test_a_malformed_secret_is_not_quoted(settings):
+    with pytest.raises(SettingsError) as raised:
+        load_settings(None, settings)
+    assert "hush" not in str(raised.value)
 
 
 def test_a_misspelt_variable_is_an_error(monkeypatch):

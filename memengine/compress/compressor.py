@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -84,7 +84,7 @@ class Compressor:
                     jobs += islice(self._jobs(db, session, finish), most - len(jobs))
                     if len(jobs) == most:
                         break
-            calls = [partial(self._summary, namespace, job) for job in jobs]
+            calls: list[Callable[[], Summary]] = [partial(self._summary, namespace, job) for job in jobs]
             results = [in_thread(call).result for call in calls] if len(calls) > 1 else calls
             for job, result in zip(jobs, results, strict=True):
                 try:

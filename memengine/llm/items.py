@@ -14,10 +14,11 @@ from memengine.llm.reply import source_numbers
 from memengine.models import Item, Kind
 from memengine.text.terms import terms
 
+_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 _ITEM = {
     "type": "object",
     "properties": {
-        "kind": {"type": "string", "enum": list(get_args(Kind))},
+        "kind": {"type": "string", "enum": list(_KINDS)},
         "text": {"type": "string"},
         "sources": {"type": "array", "items": {"type": "integer"}},
     },
@@ -67,7 +68,7 @@ def _item(given: dict[str, Any], shown: range) -> Item:
     if not isinstance(text := given.get("text"), str):
         raise BadReplyError('an item has no "text"')
     cited = given.get("sources") or given.get("source") or (shown[0] if len(shown) == 1 else None)
-    kind = next((kind for kind in get_args(Kind) if kind == str(given.get("kind")).strip().lower()), "fact")
+    kind = _KINDS.get(str(given.get("kind")).strip().lower(), "fact")
     sources = [str(number) for number in source_numbers(cited, shown)]
     return Item.model_construct(kind=kind, text=" ".join(text.split()), message_ids=sources)
 
