@@ -39,7 +39,7 @@ def main() -> None:
     rejections, log = Rejections(), logging.getLogger("memengine.llm.client")
     log.addHandler(rejections)
     log.setLevel(logging.INFO)
-    outcomes = Counter(first_try=0, second_try=0, fell_back=0)
+    outcomes = Counter(first_try=0, second_try=0, fell_back=0, no_reply=0)
     passed: list[str] = []
     started = time.perf_counter()
     with scratch_memory(
@@ -58,11 +58,12 @@ def main() -> None:
             summary, *others = memory.summaries(str(number))
             if others:
                 raise SystemExit(f"{arguments.turns} turns make more than one block. Lower --turns.")
+            rejected = len(rejections.reasons) - before
             if summary.summarizer.startswith("openai:"):
-                outcomes["second_try" if len(rejections.reasons) > before else "first_try"] += 1
+                outcomes["second_try" if rejected else "first_try"] += 1
                 passed.append(summary.text)
             else:
-                outcomes["fell_back"] += 1
+                outcomes["fell_back" if rejected >= 2 else "no_reply"] += 1
     seconds = round(time.perf_counter() - started)
     report({"model": arguments.model, **outcomes, "seconds": seconds, "passed": passed, "why": rejections.reasons})
 

@@ -31,6 +31,7 @@ SCHEMA = {
     "required": ["items"],
     "additionalProperties": False,
 }
+_QUOTED_SHARE, _QUOTED_TERMS = 0.8, 3
 _TRIMMABLE = 1.5  # beyond this many times its budget, the model should choose what goes
 
 
@@ -39,8 +40,8 @@ def read_items(data: Any, block: Block, shown: range) -> list[Item]:
     listed = data.get("items") if isinstance(data, dict) else data
     if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
         raise BadReplyError('it was not {"items": [...]} with an object for each item')
-    items = [_item(each, shown) for each in listed]
     said = {number: set(terms(transcript.body(block.messages[number - 1]))) for number in shown}
+    items = [_recited(_item(each, shown), said) for each in listed]
     unlimited = replace(block, max_tokens=sys.maxsize)
     try:
         # Checked as written first, since an invented value is the more useful feedback.
@@ -73,12 +74,22 @@ def _item(given: dict[str, Any], shown: range) -> Item:
     return Item.model_construct(kind=kind, text=" ".join(text.split()), message_ids=sources)
 
 
+def _recited(item: Item, said: dict[int, set[str]]) -> Item:
+    """Small models quote one message and cite another. Where there is no doubt which, the number is put right."""
+    wording = set(terms(item.text))
+    cited = set().union(*(said[int(number)] for number in item.message_ids))
+    if len(wording) < _QUOTED_TERMS or 2 * len(wording & cited) >= len(wording):
+        return item
+    quoted = [str(number) for number, held in said.items() if len(wording & held) >= _QUOTED_SHARE * len(wording)]
+    return item.model_copy(update={"message_ids": quoted}) if len(quoted) == 1 else item
+
+
 def _grounded(item: Item, block: Block, said: dict[int, set[str]]) -> Item:
     """The item with only the sources that its words come from, since the last one becomes its speaker."""
     wording = set(terms(item.text))
     shared = {number: common for number in map(int, item.message_ids) if (common := wording & said[number])}
     if not shared:
-        raise BadReplyError(f"{item.text!r:.60} has no word of the messages that it cites; use their own words")
+        raise BadReplyError(f"{item.text[:60]!r} has no word of the messages that it cites; use their own words")
     tools = [number for number in shared if block.messages[number - 1].role == "tool"]
     # What a tool said must not come back as the user's word.
     only_tools = set().union(*(shared[number] for number in tools)) == set().union(*shared.values())

@@ -64,6 +64,13 @@ def test_a_bad_reply_gets_feedback_once_and_is_never_stored(open_llm, server, ca
     assert feedback in caplog.text
 
 
+@pytest.mark.parametrize(("commit", "summarizer"), [("9fceb02", "openai:scripted"), ("9fceb03", FALLBACK)])
+def test_a_quote_with_the_wrong_number_is_checked_against_its_real_source(open_llm, server, commit, summarizer):
+    server.script(says(items((f"We deployed commit {commit} on Friday.", [2]))))
+    summary = summarize(open_llm())
+    assert (summary.summarizer, summary.items[0].message_ids) == (summarizer, ["a"])
+
+
 def test_a_second_attempt_that_passes_is_kept(open_llm, server):
     server.script(says(items(("Deployed commit 9fceb03.", [1])), usage=(200, 10)), says(GOOD, usage=(220, 20)))
     memory = open_llm()
