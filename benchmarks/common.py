@@ -14,7 +14,6 @@ from typing import Any, Literal, TypeVar, get_args
 
 from memengine import Memory
 
-
 Part = Literal["training", "held-out", "all"]
 T = TypeVar("T")
 

@@ -15,6 +15,7 @@ from memengine.errors import (
     FlushTimeoutError,
     FormatError,
     InvalidInputError,
+    LLMError,
     MemengineError,
     NotFoundError,
     SettingsError,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from memengine.message import Message
     from memengine.models import (
         AddResult,
+        Answer,
         Coverage,
         Hit,
         IngestResult,
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
         Stats,
         Summary,
         Tombstone,
+        Usage,
     )
 
 __all__ = [  # noqa: RUF022
@@ -52,10 +55,12 @@ __all__ = [  # noqa: RUF022
     "Recall",
     "Coverage",
     "Hit",
+    "Answer",
     "AddResult",
     "IngestResult",
     "Problem",
     "Stats",
+    "Usage",
     "Tombstone",
     "MailboxStatus",
     # Parts of your own
@@ -73,6 +78,7 @@ __all__ = [  # noqa: RUF022
     "EmbedderError",
     "EmbedderMismatchError",
     "SummaryError",
+    "LLMError",
     "BudgetTooSmallError",
     "FlushTimeoutError",
 ]

@@ -2,11 +2,14 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from numbers import Integral
 from pathlib import Path
 from typing import Any, get_args
+
+from pydantic import BaseModel
 
 from memengine.errors import InvalidInputError
 from memengine.message import Message, mend, to_message
@@ -27,7 +30,7 @@ def name(what: str, value: object) -> str:
 def path(what: str, value: object) -> Path:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in os.fspath(value):
         raise InvalidInputError(f"{what} is {value!r:.60}. Give a path, as text or a Path.")
-    return Path(value).expanduser()
+    return Path(os.path.expanduser(value))  # noqa: PTH111 - this one leaves an unknown ~user as it is
 
 
 def query(value: object) -> str:
@@ -46,6 +49,12 @@ def at_least(least: int, what: str, value: object) -> int:
     return min(int(value), _LARGEST)
 
 
+def seconds(what: str, value: object) -> float | None:
+    if value is not None and not (isinstance(value, int | float) and value >= 0):
+        raise InvalidInputError(f"{what} is {value!r:.60}. Give a number of seconds, or None to wait for good.")
+    return None if value is None else min(value, threading.TIMEOUT_MAX)
+
+
 def choice(what: str, value: object, literal: object) -> None:
     if value not in get_args(literal):
         raise InvalidInputError(f"{what} is {value!r:.60}. Give one of {', '.join(map(repr, get_args(literal)))}.")
@@ -59,7 +68,7 @@ def time(what: str, value: Time | None) -> datetime | None:
 
 
 def messages(given: object) -> list[Message]:
-    if isinstance(given, str | Mapping | Message | bytes) or not isinstance(given, Iterable):
+    if isinstance(given, str | Mapping | BaseModel | bytes) or not isinstance(given, Iterable):
         return [to_message(given, "The message")]
     return [to_message(each, f"Message {number}") for number, each in enumerate(given, start=1)]
 

@@ -13,6 +13,7 @@ from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
+from memengine import weights
 from memengine.embed import DEFAULT_MODEL
 from memengine.errors import SettingsError
 from memengine.message import describe
@@ -33,9 +34,10 @@ class Settings(BaseSettings):
     summary_ratio: float = Field(default=0.2, gt=0, le=1)
     summarizer: Any = "extractive"
     embedder: Any = DEFAULT_MODEL
+    reranker: str | None = Field(default=None, min_length=1)
     device: str = "auto"
     token_counter: TokenCounter = count_tokens
-    coverage_threshold: float = Field(default=0.5, ge=0, le=1)
+    coverage_threshold: float = Field(default=weights.COVERAGE_THRESHOLD, ge=0, le=1)
     exact_below: int = Field(default=25_000, ge=0)
     background: bool = True
     llm_model: str | None = Field(default=None, min_length=1)

@@ -9,14 +9,14 @@ from memengine.compress.extractive import ExtractiveSummarizer
 from memengine.config import Settings
 from memengine.embed import DEFAULT_MODEL
 from memengine.embed.device import resolve_device
-from memengine.errors import SummaryError
+from memengine.embed.reranker import load_reranker
+from memengine.errors import LLMError, SummaryError
 from memengine.index.chroma import ChromaMirror
 from memengine.index.encoder import Encoder
 from memengine.index.search import Index
 from memengine.index.vectorizer import Vectorizer
 from memengine.llm.client import Client
 from memengine.llm.endpoint import find_endpoint
-from memengine.llm.errors import LLMError
 from memengine.llm.meter import Meter
 from memengine.llm.server import Server
 from memengine.llm.summarizer import LLMSummarizer
@@ -41,6 +41,8 @@ class Engine:
         requested = Encoder(settings.embedder, settings.device) if "embedder" in settings.model_fields_set else None
         if requested and requested.name != DEFAULT_MODEL and not (folder / FILE_NAME).exists():
             requested.load()  # a wrong name must leave no store behind
+        if settings.reranker:
+            load_reranker(settings.reranker, settings.device)
         self.settings = settings
         self.database = Database(folder)
         try:
@@ -101,6 +103,9 @@ class Engine:
         self.chroma.sync()
 
     def close(self) -> None:
+        if self.database.is_inherited:
+            return
+        self.vectorizer.closing.set()
         self.worker.stop(interrupt=self._server.close if self._server else None)
         self.chroma.close()
         self.database.close()

@@ -45,5 +45,9 @@ class BudgetTooSmallError(MemengineError, ValueError):
     """A window's budget cannot hold the system prompt, the current request and the latest turn."""
 
 
+class LLMError(MemengineError):
+    """No LLM is configured, its server failed, its replies were unusable, or the spending cap is reached."""
+
+
 class FlushTimeoutError(MemengineError, TimeoutError):
     """`flush` gave up waiting. The work goes on."""

@@ -5,9 +5,12 @@ import os
 import weakref
 from collections.abc import Iterable, Mapping
 from concurrent.futures import wait
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
+
+from pydantic import BaseModel
 
 from memengine import arguments, history
 from memengine.arguments import Time
@@ -16,16 +19,18 @@ from memengine.engine import Engine, no_progress
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
 from memengine.index.encoder import Encoder
 from memengine.ingest import ingest
+from memengine.llm.ask import ask
 from memengine.mailbox import Mailbox
 from memengine.message import Message
-from memengine.models import AddResult, Hit, IngestResult, Mode, Progress, Recall, Stats, Summary, Tier
+from memengine.models import AddResult, Answer, Hit, IngestResult, Mode, Progress, Recall, Stats, Summary, Tier
+from memengine.recall import gate
 from memengine.recall.inquiry import Inquiry
 from memengine.recall.question import read_question
-from memengine.store import archive, chunks, summaries
+from memengine.store import archive, chunks, summaries, usage
 from memengine.store.entries import Filter
 from memengine.window.context import context
 
-MessageLike = str | Mapping[str, Any] | Message
+MessageLike = str | Mapping[str, Any] | BaseModel
 
 
 class Memory:
@@ -45,7 +50,9 @@ class Memory:
     ) -> None:
         self._namespace = arguments.name("namespace", namespace)
         folder = arguments.path("The store", default_store() if path is None else path).resolve()
-        self._engine = Engine(folder, load_settings(config, settings))
+        self._engine = Engine(
+            folder, load_settings(None if config is None else arguments.path("config", config), settings)
+        )
         self._owner: Memory | None = None
         self._opened = {namespace: None}
         # Also runs at exit: a thread that is inside torch when the interpreter ends would abort it.
@@ -87,6 +94,8 @@ class Memory:
 
     def flush(self, *, timeout: float | None = None, progress: Progress | None = None) -> None:
         """Summarise and embed everything that is pending here and in the views of this memory."""
+        timeout = arguments.seconds("timeout", timeout)
+        self._engine.database.require_own_process()
         namespaces = [self._namespace] if self._owner else list(self._opened)
         work = (self._engine.work(each, finish=True, progress=progress or no_progress) for each in namespaces)
         job = self._engine.worker.submit(chain.from_iterable(work))
@@ -111,7 +120,24 @@ class Memory:
         """Text that answers `query`: from the summaries if they cover it, else from the archive."""
         arguments.choice("mode", mode, Mode)
         max_tokens = arguments.positive("max_tokens", max_tokens)
-        return self._inquiry(query, arguments.only(session, since, until, where), now).recall(max_tokens, mode)
+        return gate.recall(self._inquiry(query, arguments.only(session, since, until, where), now), max_tokens, mode)
+
+    def ask(
+        self,
+        question: str,
+        *,
+        max_tokens: int = 1000,
+        session: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        where: Mapping[str, Any] | None = None,
+        now: Time | None = None,
+    ) -> Answer:
+        """The configured LLM's answer from `max_tokens` of recalled text, with citations."""
+        client, max_tokens = self._engine.llm(self._namespace), arguments.positive("max_tokens", max_tokens)
+        inquiry = self._inquiry(question, arguments.only(session, since, until, where), now)
+        recall = partial(gate.recall, inquiry, max_tokens)
+        return ask(client, inquiry.question.text, recall, arguments.time("now", now))
 
     def search(
         self,
@@ -193,6 +219,7 @@ class Memory:
                 summary_tokens=ledger.tokens,
                 pending_summary=sum(archive.unsummarized_counts(db, self._namespace).values()),
                 pending_embedding=chunks.count_to_embed(db, key),
+                llm_usage=usage.read(db, self._namespace),
             )
 
     def forget(

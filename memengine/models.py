@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from memengine.message import Role
+
 Tier = Literal["summaries", "archive"]
 Mode = Literal["auto", "summaries", "archive"]
 Status = Literal["covered", "recalled", "not_found", "uncovered"]
@@ -74,6 +76,7 @@ class Hit(Model):
 
     text: str
     speaker: str
+    role: Role
     session: str
     message_ids: list[str]
     tier: Tier
@@ -108,6 +111,16 @@ class Recall(Model):
     tokens: int
 
 
+class Answer(Model):
+    text: str
+    known: bool
+    """False only after both the summaries and the archive were searched."""
+    citations: list[Hit]
+    """The hits that the answer rests on, each with its session and message ids. Never empty if `known`."""
+    recall: Recall
+    """The last one made."""
+
+
 class AddResult(Model):
     ids: list[str]
     added: int
@@ -131,6 +144,19 @@ class IngestResult(Model):
     problems: list[Problem]
 
 
+class Usage(Model):
+    """A namespace's use of LLMs since its store was made."""
+
+    requests: int = 0
+    """Those that failed and were sent again count each time."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    rejected: int = 0
+    """Replies that were thrown away: malformed, cut short, or failing a check."""
+    fallbacks: int = 0
+    """Blocks that the default summariser took over."""
+
+
 class Stats(Model):
     """The size and state of one namespace."""
 
@@ -149,3 +175,4 @@ class Stats(Model):
     """Messages that no summary covers yet."""
     pending_embedding: int
     """Messages and items that have no vector yet."""
+    llm_usage: Usage

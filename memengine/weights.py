@@ -21,18 +21,15 @@ RANKING = {
 
 # The chance that the summaries hold the answer (recall/coverage.py), and the default `coverage_threshold`.
 COVERAGE = {
-    "bias": 1.62,
-    "kept": -1.18,
-    "lead": 0.96,
-    "likely_shown": -0.1,
-    "best_shown": 1.92,
-    "best_leads": 0.68,
-    "similarity": -1.39,
-    "new_information": -0.63,
-    "wants_list": 0.0,
-    "wants_reason": -0.2,
+    "bias": 2.02,
+    "shown": 0.96,
+    "lost": -2.94,
+    "asked_words_kept": 0.48,
+    "lead": 0.17,
+    "rankings_agree": 0.73,
+    "wants_list": -0.26,
 }
-COVERAGE_THRESHOLD = 0.75
+COVERAGE_THRESHOLD = 0.76
 
 # The chance that the archive does (recall/presence.py). Below the threshold, a question is `not_found`.
 PRESENCE = {

@@ -61,7 +61,7 @@ def test_an_absent_card_is_refused_before_anything_is_written(tmp_path):
 
 
 def test_a_folder_with_no_model_is_refused_before_anything_is_written(tmp_path):
-    with pytest.raises(EmbedderError, match="Cannot load the embedding model"):
+    with pytest.raises(EmbedderError, match="Cannot load the model"):
         Memory(tmp_path / "store", embedder=tmp_path)
     assert not (tmp_path / "store").exists()
 

@@ -61,7 +61,9 @@ def stats(
     if json:
         print_json(figures)
     else:
-        print_table(["", ""], ((name.replace("_", " ").capitalize(), value) for name, value in figures))
+        rows = {name.replace("_", " ").capitalize(): value for name, value in figures if name != "llm_usage"}
+        rows |= {f"LLM {name.replace('_', ' ')}": value for name, value in figures.llm_usage}
+        print_table(["", ""], rows.items())
 
 
 def _overview(memory: Memory, name: str) -> tuple[object, ...]:

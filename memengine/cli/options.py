@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from memengine import arguments
 from memengine.config import default_store
 from memengine.errors import InvalidInputError, StoreError
 from memengine.memory import Memory
@@ -32,7 +33,7 @@ def open_memory(store: Path | None, namespace: str, config: Path | None, **setti
 
 def open_existing(store: Path | None, namespace: str, config: Path | None, **settings: Any) -> Memory:
     """A mistyped folder is an error, not a new and empty memory."""
-    folder = (store or default_store()).expanduser()
+    folder = arguments.path("--store", store or default_store())
     if not (folder / FILE_NAME).exists():
         raise StoreError(f"There is no store in {folder}. Make one with `memengine ingest`, or name one with --store.")
     return open_memory(folder, namespace, config, **settings)

@@ -1,5 +1,6 @@
 """`ingest`, `forget` and `reindex`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +24,7 @@ def ingest(
     json: o.Json = False,
 ) -> None:
     """Add transcripts, summarise them and index them. Exits with 1 if anything could not be read."""
-    if absent := [str(path) for path in paths if not path.expanduser().exists()]:
+    if absent := [str(path) for path in paths if not os.path.exists(path)]:  # noqa: PTH110 - it never raises
         raise FormatError(f"There is no file or folder {', '.join(absent)}. Check the path; nothing was added.")
     settings = {"embedder": embedder, "device": device, "summary_ratio": summary_ratio}
     with o.open_memory(store, namespace, config, **settings) as memory, progress_bars() as progress:

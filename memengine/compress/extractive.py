@@ -42,10 +42,13 @@ class ExtractiveSummarizer:
         heapq.heapify(queue)
         chosen: dict[int, Item] = {}
         misfits = standing = 0
-        while queue and -queue[0][0] >= _WORTH_KEEPING and misfits < _MISFITS:
+        while queue and misfits < _MISFITS:
             place = -heapq.heappop(queue)[1]
-            if worth(place) < max(_WORTH_KEEPING, -queue[0][0] if queue else 0):
+            if queue and worth(place) < -queue[0][0]:
                 heapq.heappush(queue, (-worth(place), -place))
+                continue
+            # A person's routine statements wait their turn. A machine's are noise.
+            if worth(place) < _WORTH_KEEPING * (found[place].novelty if found[place].is_spoken else 1):
                 continue
             item = _item(found[place])
             # A very long line is cut into statements, and a cut can fall inside an identifier.

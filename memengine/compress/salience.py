@@ -51,7 +51,7 @@ def weight(statement: Statement) -> float:
     """What the value of its words is multiplied by, for who said it and how."""
     factor = _ROLES[statement.message.role] * statement.novelty * (_LOGGED if statement.logged else 1)
     factor *= _ACTION if statement.acts else 1
-    if statement.message.role == "tool" or statement.logged:
+    if not statement.is_spoken:
         return factor * _KINDS[statement.kind] * (_TOOL_STATE if statement.kind != "fact" else 1)
     manner = _KINDS[statement.kind] * (_REPLY if statement.replies else 1)
     if statement.text.endswith(("?", "？")) and statement.kind == "fact":

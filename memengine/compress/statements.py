@@ -60,6 +60,10 @@ class Statement:
     novelty: float = 1
     """Near 0 if its phrasing is routine in the block, whatever numbers and identifiers fill it."""
 
+    @property
+    def is_spoken(self) -> bool:
+        return self.message.role != "tool" and not self.logged
+
 
 def statements(messages: Sequence[Message]) -> list[Statement]:
     """In the order in which they were said."""

@@ -5,14 +5,13 @@ import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from memengine.embed import Vectors
 from memengine.embed.chunking import chunk
-from memengine.embed.device import resolve_device
-from memengine.errors import EmbedderError
+from memengine.embed.loading import load_model
 from memengine.text.sentences import Span
 
 if TYPE_CHECKING:
@@ -36,33 +35,10 @@ class SentenceEmbedder:
         self._query_prompt, self._passage_prompt = _prompts(model)
         self._limit = int(min(model.max_seq_length or _LONGEST_CHUNK, _LONGEST_CHUNK))
 
-    @classmethod
-    def load(cls, name: str, device: str) -> "SentenceEmbedder":
-        """Load a model from a folder or the local cache, or else download it."""
-        device = resolve_device(device)
-        return cls._load(name, device) if Path(name).is_dir() else _load_once(name, device)
-
-    @classmethod
-    def _load(cls, name: str, device: str) -> Self:
-        from sentence_transformers import SentenceTransformer
-        from transformers.utils import logging
-
-        bars = logging.is_progress_bar_enabled()
-        try:
-            try:
-                logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-                return cls(SentenceTransformer(name, device=device, local_files_only=True))
-            except (OSError, ValueError, TypeError):  # not in the cache, or only in part
-                return cls(SentenceTransformer(name, device=device))
-        except Exception as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise EmbedderError(
-                f"Cannot load the embedding model {name!r}: {cause} Check the name, connect once so that "
-                "it can be downloaded, or set `embedder` to a folder that holds the model."
-            ) from error
-        finally:
-            if bars:
-                logging.enable_progress_bar()  # type: ignore[no-untyped-call]
+    @staticmethod
+    def load(name: str, device: str) -> "SentenceEmbedder":
+        # Stores that are open together share a published model. A folder's may change, so it is read each time.
+        return (_load if Path(name).is_dir() else _load_once)(name, device)
 
     def embed(self, texts: Sequence[str], *, query: bool) -> Vectors:
         encode = self._model.encode_query if query else self._model.encode_document
@@ -86,8 +62,13 @@ class SentenceEmbedder:
         return len(tokenizer.encode(text, add_special_tokens=special))  # a static model's bare tokenizer
 
 
-# Stores that are open together share a published model. A folder's may change, so it is read each time.
-_load_once = lru_cache(maxsize=2)(SentenceEmbedder._load)
+def _load(name: str, device: str) -> SentenceEmbedder:
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceEmbedder(load_model(SentenceTransformer, name, device, setting="embedder"))
+
+
+_load_once = lru_cache(maxsize=2)(_load)
 
 
 def model_name(model: "SentenceTransformer") -> str:

@@ -24,6 +24,8 @@ _COLUMNS = np.dtype(
         ("speaker", "i8"),
         ("length", "i8"),
         ("traits", "i8"),
+        ("about_from", "f8"),
+        ("about_until", "f8"),
     ]
 )
 

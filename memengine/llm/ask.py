@@ -5,12 +5,13 @@ from datetime import datetime
 from typing import Any
 
 from memengine import transcript
+from memengine.errors import LLMError
 from memengine.llm.client import Client
-from memengine.llm.errors import BadReplyError, LLMError
+from memengine.llm.errors import BadReplyError
 from memengine.llm.parts import numbered
 from memengine.llm.reply import source_numbers
 from memengine.message import mend
-from memengine.models import Hit, Mode, Model, Recall
+from memengine.models import Answer, Hit, Mode, Recall
 from memengine.text.budget import count_tokens
 
 UNKNOWN = "Unknown: neither the summaries nor the archive gave an answer."
@@ -32,16 +33,6 @@ _SCHEMA = {
     "additionalProperties": False,
 }
 _LABEL_TOKENS = 5
-
-
-class Answer(Model):
-    text: str
-    known: bool
-    """False only after both the summaries and the archive were searched."""
-    citations: list[Hit]
-    """The hits that the answer rests on, each with its session and message ids. Never empty if `known`."""
-    recall: Recall
-    """The last one made."""
 
 
 def ask(client: Client, question: str, recall: Callable[[Mode], Recall], now: datetime | None = None) -> Answer:

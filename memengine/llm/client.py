@@ -13,7 +13,7 @@ from memengine.llm.errors import BadReplyError, PromptTooLongError, ServerError,
 from memengine.llm.meter import Meter
 from memengine.llm.reply import Completion, read_completion
 from memengine.llm.server import Server
-from memengine.store.usage import Usage
+from memengine.models import Usage
 from memengine.text.budget import clip, count_tokens
 
 T = TypeVar("T")

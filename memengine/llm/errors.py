@@ -1,10 +1,6 @@
 """The ways in which a call to an LLM fails. Callers outside this package need only `LLMError`."""
 
-from memengine.errors import MemengineError
-
-
-class LLMError(MemengineError):
-    """No LLM is configured, its server failed, its replies were unusable, or the spending cap is reached."""
+from memengine.errors import LLMError
 
 
 class ServerError(LLMError):

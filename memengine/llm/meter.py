@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from memengine.llm.errors import LLMError
+from memengine.errors import LLMError
+from memengine.models import Usage
 from memengine.store import usage
 from memengine.store.database import Database
-from memengine.store.usage import Usage
 
 
 class Meter:

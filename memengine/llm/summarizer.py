@@ -9,12 +9,12 @@ from typing import Any
 from memengine import transcript
 from memengine.compress.blocks import Block
 from memengine.config import SMALLEST_LLM_WINDOW
+from memengine.errors import LLMError
 from memengine.llm.client import Client
-from memengine.llm.errors import BadReplyError, LLMError, PromptTooLongError, ServerError
+from memengine.llm.errors import BadReplyError, PromptTooLongError, ServerError
 from memengine.llm.items import SCHEMA, fit, read_items
 from memengine.llm.parts import Passage, split
-from memengine.models import Item
-from memengine.store.usage import Usage
+from memengine.models import Item, Usage
 
 _INSTRUCTIONS = """\
 You write the notes that will replace a stretch of conversation in an assistant's memory.

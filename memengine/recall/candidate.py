@@ -39,6 +39,9 @@ class Candidate:
     def recency(self) -> tuple[float, int]:
         return self.hit.timestamp.timestamp() if self.hit.timestamp else float("-inf"), self.message
 
+    def scored(self, score: float) -> "Candidate":
+        return replace(self, hit=self.hit.model_copy(update={"score": float(score)}))
+
     def shortened(self, wanted: Sequence[str], limit: int, count: TokenCounter) -> "Candidate":
         """Itself if its line takes at most `limit` tokens, else its relevant lines."""
         if len(self.hit.text) <= _CHARACTERS_A_TOKEN * limit and count(self.line) <= limit:

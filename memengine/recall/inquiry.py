@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from memengine.config import Settings
+from memengine.embed.reranker import load_reranker
 from memengine.index.search import Index, Matches
 from memengine.models import Hit, Tier
 from memengine.recall.candidate import Candidate
@@ -15,9 +16,11 @@ from memengine.recall.packing import WHOLE_TOKENS, pack
 from memengine.recall.question import Question
 from memengine.recall.ranking import rank
 from memengine.store.entries import Filter
+from memengine.text.budget import count_tokens
 
-_PAGE = 32  # entries read from the store at a time
+_PAGE = 40  # entries read from the store at a time; the first page is what a reranker sees
 _HITS_A_PART = 3
+_RERANKER_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,18 @@ class Inquiry:
         if subject := self.question.subject:  # one thing of many gets only what names it
             rows = rows[np.isin(rows, matches.postings[subject.term].rows)][:_HITS_A_PART]
         for start in range(0, len(rows), _PAGE):
-            for row, (hit, nearest) in self.index.read(matches, rows[start : start + _PAGE]).items():
-                scored = hit.model_copy(update={"score": float(scores[row])})
-                yield Candidate(scored, row, int(matches.catalog["message"][row]), nearest)
+            page = [
+                Candidate(hit, row, int(matches.catalog["message"][row]), nearest).scored(scores[row])
+                for row, (hit, nearest) in self.index.read(matches, rows[start : start + _PAGE]).items()
+            ]
+            yield from self._reranked(page) if start == 0 else page
+
+    def _reranked(self, page: list[Candidate]) -> list[Candidate]:
+        """The cross-encoder's opinion is added to the score, as it sees no speaker, date or neighbouring turn."""
+        if not self.settings.reranker or not page:
+            return page
+        passages = [each.shortened(self.question.lookups, WHOLE_TOKENS, count_tokens).line for each in page]
+        odds = load_reranker(self.settings.reranker, self.settings.device).log_odds(self.question.text, passages)
+        bonuses = _RERANKER_WEIGHT * (odds - odds.min())
+        rescored = [each.scored(each.hit.score + bonus) for each, bonus in zip(page, bonuses, strict=True)]
+        return sorted(rescored, key=lambda each: -each.hit.score)

@@ -146,8 +146,13 @@ def _session(catalog: Catalog, postings: Mapping[str, Posting], vector: Scores) 
 
 
 def period(question: Question, catalog: Catalog) -> Scores:
+    """Said in a time that the question names or just after it, or said about that time."""
     scores = np.zeros(len(catalog))
     for start, end in question.periods:
         late = (catalog["time"] - end.timestamp()) / _GRACE_SECONDS
         scores = np.maximum(scores, np.where(catalog["time"] >= start.timestamp(), np.clip(1 - late, 0, 1), 0))
+        overlap = np.minimum(catalog["about_until"], end.timestamp()) - np.maximum(
+            catalog["about_from"], start.timestamp()
+        )
+        scores = np.fmax(scores, overlap / (catalog["about_until"] - catalog["about_from"]))
     return scores

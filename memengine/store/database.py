@@ -1,6 +1,7 @@
 """Connections, transactions, and the store's few facts about itself."""
 
 import json
+import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
@@ -28,6 +29,7 @@ class Database:
         self._pool_lock = threading.Lock()
         self._write_lock = threading.Lock()
         self._closed = False
+        self._pid = os.getpid()
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not (folder / FILE_NAME).exists():
@@ -40,6 +42,15 @@ class Database:
         except StoreError:
             self.close()
             raise
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this is a forked child, where SQLite's connections and our threads cannot be used."""
+        return self._pid != os.getpid()
+
+    def require_own_process(self) -> None:
+        if self.is_inherited:
+            raise StoreError("This Memory was opened before the process forked. Open one in each process.")
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -90,6 +101,7 @@ class Database:
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
+        self.require_own_process()
         with self._pool_lock:
             if self._closed:
                 raise StoreError(f"The memory at {self.folder} is closed. Open a new Memory.")

@@ -11,6 +11,7 @@ from memengine import transcript
 from memengine.models import Hit, Item, Tier
 from memengine.store.database import Connection, insert, key_list
 from memengine.store.rows import Session, Stored, read_item, read_message
+from memengine.text.periods import anchors
 from memengine.text.sentences import sentences
 from memengine.text.terms import terms
 from memengine.text.traits import traits
@@ -85,7 +86,7 @@ def containing(db: Connection, namespace: int, tier: Tier, text: str) -> Iterabl
 
 def listing(db: Connection, namespace: int, tier: Tier, after: int) -> list[sqlite3.Row]:
     return db.execute(
-        "SELECT key, session, message, time, speaker, length, traits FROM entries "
+        "SELECT key, session, message, time, speaker, length, traits, about_from, about_until FROM entries "
         "WHERE namespace = ? AND tier = ? AND key > ? ORDER BY key",
         (namespace, tier, after),
     ).fetchall()
@@ -142,6 +143,7 @@ def read(db: Connection, keys: Iterable[int]) -> dict[int, Hit]:
         hits[row["entry"]] = Hit(
             text=transcript.body(message),
             speaker=row["speaker"],
+            role=message.role,
             session=row["session_name"],
             message_ids=[message.id],
             tier="archive",
@@ -149,7 +151,8 @@ def read(db: Connection, keys: Iterable[int]) -> dict[int, Hit]:
             timestamp=message.timestamp,
         )
     for row in db.execute(
-        "SELECT e.key AS entry, s.name AS session_name, u.stamp, i.* FROM entries e "
+        "SELECT e.key AS entry, s.name AS session_name, u.stamp, m.role, i.* FROM entries e "
+        "JOIN messages m ON m.key = e.message "
         "JOIN items i ON i.key = e.item JOIN summaries u ON u.key = i.summary "
         "JOIN sessions s ON s.key = e.session WHERE e.key IN (SELECT value FROM json_each(?))",
         wanted,
@@ -157,6 +160,7 @@ def read(db: Connection, keys: Iterable[int]) -> dict[int, Hit]:
         hits[row["entry"]] = Hit(
             **dict(read_item(db, row)),
             session=row["session_name"],
+            role=row["role"],
             tier="summaries",
             score=0,
             stamp=row["stamp"],
@@ -168,7 +172,8 @@ def _add(
     db: Connection, session: Session, at: Stored, item: int | None, speaker: str, text: str, label: str = ""
 ) -> None:
     tier: Tier = "archive" if item is None else "summaries"
-    found = terms(text)
+    found, said_at = terms(text), at.message.timestamp
+    about = next(iter(anchors(text, said_at).values()), None) if said_at else None
     key = insert(
         db,
         "entries",
@@ -177,7 +182,9 @@ def _add(
         session=session.key,
         message=at.key,
         item=item,
-        time=at.message.timestamp and at.message.timestamp.timestamp(),
+        time=said_at and said_at.timestamp(),
+        about_from=about and about.start.timestamp(),
+        about_until=about and about.end.timestamp(),
         speaker=speaker,
         length=len(found),
         traits=int(traits(text, at.message.role)),

@@ -127,6 +127,8 @@ CREATE TABLE entries (
     message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
     item INTEGER REFERENCES items ON DELETE CASCADE,
     time REAL,
+    about_from REAL,                      -- the time that its "yesterday" or "last week" refers to
+    about_until REAL,
     speaker TEXT NOT NULL,
     length INTEGER NOT NULL,              -- in terms
     traits INTEGER NOT NULL,

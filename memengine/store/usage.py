@@ -3,21 +3,8 @@
 import hashlib
 from collections import Counter
 
-from memengine.models import Model
+from memengine.models import Usage
 from memengine.store.database import Connection, get_meta, set_meta
-
-
-class Usage(Model):
-    """A namespace's use of LLMs since its store was made."""
-
-    requests: int = 0
-    """Those that failed and were sent again count each time."""
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    rejected: int = 0
-    """Replies that were thrown away: malformed, cut short, or failing a check."""
-    fallbacks: int = 0
-    """Blocks that the default summariser took over."""
 
 
 def read(db: Connection, namespace: str) -> Usage:

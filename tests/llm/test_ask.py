@@ -1,7 +1,7 @@
 import pytest
 
+from memengine.errors import LLMError
 from memengine.llm.ask import ask
-from memengine.llm.errors import LLMError
 from memengine.text.budget import count_tokens
 from tests.llm.support import client, shown
 from tests.llm_server import says

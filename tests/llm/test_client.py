@@ -6,7 +6,7 @@ import traceback
 
 import pytest
 
-from memengine.llm.errors import LLMError
+from memengine.errors import LLMError
 from tests.llm.support import DEPLOY, FALLBACK, GOOD, client, summarize, usage
 from tests.llm_server import Reply, calls, fails, says
 from tests.support import HashEmbedder, user
