@@ -37,11 +37,12 @@ def load_json(path: Path) -> Any:
     return json.loads(gzip.decompress(data) if path.suffix == ".gz" else data)
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def parser(description: str | None, *, parts: bool = True) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
     options.add_argument("data", type=Path, help="the data set's JSON file, gzipped or not")
     options.add_argument("--store", type=Path, help="keep the store here, and use it again if it is there")
-    options.add_argument("--part", choices=get_args(Part), default="held-out")
+    if parts:
+        options.add_argument("--part", choices=get_args(Part), default="held-out")
     return options
 
 

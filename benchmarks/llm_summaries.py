@@ -28,7 +28,7 @@ def sessions(path: Path, turns: int, skip: int) -> Iterator[list[dict[str, Any]]
 
 
 def main() -> None:
-    options = parser(__doc__)
+    options = parser(__doc__, parts=False)
     options.add_argument("--base-url", required=True)
     options.add_argument("--model", required=True)
     options.add_argument("--sessions", type=int, default=12)

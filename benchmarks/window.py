@@ -9,7 +9,7 @@ from benchmarks.common import load_json, parser, percent, report, scratch_memory
 
 
 def main() -> None:
-    options = parser(__doc__)
+    options = parser(__doc__, parts=False)
     options.add_argument("--max-tokens", type=int, default=12_000)
     arguments = options.parse_args()
     history = [message for run in load_json(arguments.data) for message in run["messages"]]

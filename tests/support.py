@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 
+from memengine import Item
 from memengine.text.terms import terms
 
 SMALL_TALK = [
@@ -65,3 +66,15 @@ class HashEmbedder:
             for term in terms(text):
                 vectors[row] += np.random.default_rng(zlib.crc32(f"{self.name}{term}".encode())).normal(size=self.width)
         return vectors
+
+
+class Keeping:
+    """Keeps the messages that are marked, so that a test decides what a summary drops."""
+
+    def summarize(self, block):
+        marked = (message for message in block.messages if message.metadata.get("keep"))
+        return [Item(text=message.content, message_ids=[message.id]) for message in marked]
+
+
+def kept(text, **fields):
+    return user(text, metadata={"keep": True}, **fields)

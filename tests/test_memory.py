@@ -226,3 +226,11 @@ def test_importing_loads_nothing_heavy_and_embed_needs_no_pydantic():
 def test_every_public_error_is_a_memengine_error():
     public = {name: getattr(memengine, name) for name in memengine.__all__}
     assert all(issubclass(value, memengine.MemengineError) for name, value in public.items() if name.endswith("Error"))
+
+
+def test_a_forked_child_is_told_to_open_its_own_memory(quick, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("os.getpid", lambda: -1)
+        for use in (quick.sessions, quick.flush):
+            with pytest.raises(StoreError, match="forked"):
+                use()

@@ -17,6 +17,7 @@ _STATE = 1.5  # a goal or a decision matters even in the commonest words
 _REPEATED = 0.2  # what a term is still worth once the summary holds it
 _WORTH_KEEPING = 0.012  # the least value a token
 _STANDING, _STANDING_TOKENS = 0.1, 32  # the most for a system prompt, which an agent keeps in its window anyway
+_A_FACT = 0.55  # the least value of a whole statement: what is below it would only fill a gap
 _MISFITS = 30
 
 
@@ -38,7 +39,10 @@ class ExtractiveSummarizer:
 
         # Worth only falls as the summary grows, so a statement is valued again only when it is on top.
         # Of equals, the later one wins: it is the newer state.
-        queue = [(-worth(place), -place) for place in range(len(found))]
+        telling = (
+            place for place, each in enumerate(found) if each.kind != "fact" or sum(values[place].values()) >= _A_FACT
+        )
+        queue = [(-worth(place), -place) for place in telling]
         heapq.heapify(queue)
         chosen: dict[int, Item] = {}
         misfits = standing = 0

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from memengine.text.terms import terms
 from memengine.text.traits import Trait
 
 Rows = NDArray[np.int64]
@@ -71,6 +72,11 @@ class Catalog:
         order, ordered = self._by_key if column == "key" else self._sorted(column)
         at = np.minimum(np.searchsorted(ordered, wanted), len(self) - 1)
         return np.where(ordered[at] == wanted, order[at], -1)
+
+    @cached_property
+    def speaker_terms(self) -> set[str]:
+        """They say whose an entry is, but not what it is about."""
+        return {term for name in self.speakers for term in terms(name)}
 
     @cached_property
     def session_index(self) -> Rows:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 import numpy as np
@@ -18,13 +18,14 @@ from memengine.models import Hit, Tier
 from memengine.store import chunks, entries
 from memengine.store.database import Connection, Database
 from memengine.store.entries import Filter
-from memengine.text.sentences import Span
+from memengine.text.sentences import Span, sentence_spans
 from memengine.text.spelling import misspellings
 
 NEAREST = 400
 """How many chunks a vector search returns. Chroma and the exact scan return as many, so they rank alike."""
 _OVER_FETCH_LIMIT = 5_000
 _SHELVES = 16
+_BLURRED_CHARACTERS = 250
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Matches:
     """The closeness of an entry's nearest chunk, or NaN if none was among the nearest."""
     chunk: Rows
     """The key of that chunk, or 0."""
+    sentence: dict[int, Span] = field(default_factory=dict)
+    """For a row that was matched by meaning alone, the sentence of its chunk that did it."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,9 @@ class Index:
         with shelf.lock, self._database.read() as db:
             catalog = shelf.catalog(db, only)
             postings = _postings(db, "keywords", shelf, catalog, terms) or _literal_postings(db, shelf, catalog, text)
-            return Matches(catalog, postings, *self._nearest(db, shelf, catalog, text))
+            matches = Matches(catalog, postings, *self._nearest(db, shelf, catalog, text))
+            self._sharpen(db, matches, text)
+            return matches
 
     def gaps(self, namespace: int, only: Filter, terms: Sequence[str]) -> Gaps:
         shelf = self._shelf(namespace, "archive")
@@ -87,7 +92,8 @@ class Index:
         with self._database.read() as db:
             hits = entries.read(db, keys.values())
             spans = chunks.spans(db, matches.chunk[list(keys)])
-        return {row: (hits[key], spans.get(matches.chunk[row])) for row, key in keys.items() if key in hits}
+        nearest = {row: matches.sentence.get(row) or spans.get(matches.chunk[row]) for row in keys}
+        return {row: (hits[key], nearest[row]) for row, key in keys.items() if key in hits}
 
     def _nearest(self, db: Connection, shelf: Shelf, catalog: Catalog, text: str) -> tuple[Scores, Rows]:
         keys, owners = shelf.chunks(db)
@@ -103,6 +109,22 @@ class Index:
             found, first = np.unique(rows[chosen][best], return_index=True)
             similarity[found], chunk[found] = cosines[best[first]], keys[chosen][best[first]]
         return similarity, chunk
+
+    def _sharpen(self, db: Connection, matches: Matches, text: str) -> None:
+        """A chunk's vector blurs its sentences. If no word points into the nearest one, try them one by one."""
+        if not matches.chunk.any():
+            return
+        row = int(np.nanargmax(matches.similarity))
+        start, end = chunks.spans(db, [matches.chunk[row]])[matches.chunk[row]]
+        if end - start < _BLURRED_CHARACTERS or any(row in rows for rows, _ in matches.postings.values()):
+            return
+        (hit,) = entries.read(db, [matches.catalog["key"][row]]).values()
+        spans = [(start + a, start + b) for a, b in sentence_spans(hit.text[start:end])]
+        if len(spans) > 1:
+            encoder, vector = self._vectorizer.query(db, text)
+            closeness = encoder.closeness(encoder.passages([hit.text[a:b] for a, b in spans]), vector)
+            matches.sentence[row] = spans[closeness.argmax()]
+            matches.similarity[row] = max(matches.similarity[row], closeness.max())
 
     def _ask_chroma(self, shelf: Shelf, in_scope: Rows, vector: Vectors) -> Rows:
         """Chroma's own filter is slow, so over-fetch and filter here. A scope it fails to fill is scanned."""

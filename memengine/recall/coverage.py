@@ -13,6 +13,7 @@ from memengine.index.catalog import Mask, Scores
 from memengine.models import Coverage
 from memengine.recall.evidence import Evidence
 from memengine.recall.logistic import probability
+from memengine.recall.question import Word
 from memengine.recall.signals import named_speakers, period
 from memengine.text import cues
 from memengine.text.terms import is_exact, is_opaque, tokens
@@ -25,6 +26,7 @@ _SHORT_TERMS = 16  # a longer message names its subject
 # How much of the best item's match a message out of sight must have to be its rival.
 _RIVAL, _LIKELY_RIVAL = 0.9, 0.3
 _SENTENCE_TERMS = 10
+_MOST_LACKING, _CLOSE = 1 / 3, 0.42
 _TELLING = 0.15  # the least share of the question at which one word matters by itself
 
 
@@ -58,6 +60,8 @@ def veto(evidence: Evidence) -> str | None:
         return "A newer message on the same subject was left out of the summaries."
     if _is_complete_lookup(evidence):
         return None
+    if _is_faint(evidence):
+        return f"No summary matches well: the best lacks {listed([word.text for word in _unmatched(evidence)])}."
     near = evidence.around_best(1, 1)
     telling = [word for word in evidence.missing if evidence.importance[word.term] >= _TELLING]
     if beside := [word.text for word in telling if near[evidence.hidden[word.term]].any()]:
@@ -72,7 +76,7 @@ def veto(evidence: Evidence) -> str | None:
 def features(evidence: Evidence) -> dict[str, float]:
     """Mostly averages over the messages, each weighed by how likely it is to hold the answer."""
     likely = _likely_places(evidence)
-    subject = [term for term in evidence.kept if term not in evidence.names]
+    subject = [term for term in evidence.kept if term not in evidence.catalog.speaker_terms]
     kept, hidden = (evidence.share({term: rows[term] for term in subject}) for rows in (evidence.kept, evidence.hidden))
     unshown_terms = (1 - evidence.shown_share) * evidence.catalog["length"]
     return {
@@ -117,6 +121,17 @@ def _holds(evidence: Evidence, is_value: Callable[[str], bool]) -> bool:
     return any(is_value(t) and t.casefold() not in asked for item in evidence.best_items for t in tokens(item.hit.text))
 
 
+def _unmatched(evidence: Evidence) -> list[Word]:
+    return [word for word in evidence.question.words if evidence.best not in evidence.kept[word.term]]
+
+
+def _is_faint(evidence: Evidence) -> bool:
+    """Whether the best items share only some words with the question, and little of its meaning."""
+    lacking, asked = (sum(word.weight for word in words) for words in (_unmatched(evidence), evidence.question.words))
+    closeness = np.nan_to_num(evidence.summaries.similarity[[item.row for item in evidence.best_items]])
+    return bool(lacking > _MOST_LACKING * asked and closeness.max() < _CLOSE)
+
+
 def _lacks_wanted_kind(evidence: Evidence) -> bool:
     texts = " ".join(item.hit.text for item in evidence.best_items)
     if evidence.question.wanted == "time":
@@ -127,7 +142,7 @@ def _lacks_wanted_kind(evidence: Evidence) -> bool:
 def _rivals(evidence: Evidence) -> Mask:
     """The messages out of sight that might overrule the best item."""
     named = evidence.question.subject
-    about = [named.term] if named else [term for term in evidence.kept if term not in evidence.names]
+    about = [named.term] if named else [term for term in evidence.kept if term not in evidence.catalog.speaker_terms]
     about = about or list(evidence.kept)
     held = evidence.share({term: evidence.kept[term] for term in about})[evidence.best]
     match = evidence.share({term: evidence.hidden[term] for term in about}) / max(held, 1e-9)

@@ -11,7 +11,6 @@ from memengine.index.catalog import Catalog, Mask, Rows, Scores
 from memengine.index.search import Gaps, Matches
 from memengine.recall.candidate import Candidate
 from memengine.recall.question import Question, Word
-from memengine.text.terms import terms
 
 _SMALL_MEMORY = 20  # messages that are assumed besides, so that a word in one of two is not "common"
 
@@ -54,11 +53,6 @@ class Evidence:
     @cached_property
     def missing(self) -> list[Word]:
         return [word for word in self.question.words if not len(self.kept[word.term])]
-
-    @cached_property
-    def names(self) -> set[str]:
-        """The terms of the speakers' names, which say whose message it is but not what it is about."""
-        return {term for name in self.catalog.speakers for term in terms(name)}
 
     @cached_property
     def importance(self) -> dict[str, float]:

@@ -7,7 +7,6 @@ from memengine.index.search import Matches
 from memengine.recall.logistic import probability
 from memengine.recall.question import Question
 from memengine.recall.signals import named_speakers
-from memengine.text.terms import terms
 
 _PARAPHRASE = 0.25  # the closeness at which a passage counts though it shares no word with the question
 
@@ -33,21 +32,24 @@ def by_rule(question: Question, matches: Matches) -> bool | None:
     if any(word.code for word in question.words):
         return False  # ticket QX-7732 is not ticket QX-7731, however alike
     # The weights are fitted on questions that share words with their answers, and would miss a paraphrase.
-    names = any(word.name for word in question.words if word not in said)
+    # A name makes unrelated sentences look alike, though, so questions with one are left to the weights.
+    names = any(
+        word.name for word in question.words if word not in said
+    ) or not matches.catalog.speaker_terms.isdisjoint(word.term for word in question.words if word.name)
     return True if not names and _similarity(matches) >= _PARAPHRASE else None
 
 
 def features(question: Question, matches: Matches) -> dict[str, float]:
     catalog = matches.catalog
-    speakers = {term for name in catalog.speakers for term in terms(name)}
+    speakers = catalog.speaker_terms
     subject = [word for word in question.words if word.term not in speakers] or question.words
-    total = sum(0.2 + word.rarity for word in subject)
+    total = sum(word.weight for word in subject)
     together, never_said = np.zeros(len(catalog)), 0.0
     for word in subject:
         held = np.zeros(len(catalog))
-        held[matches.postings[word.term].rows] = (0.2 + word.rarity) / total
+        held[matches.postings[word.term].rows] = word.weight / total
         together += np.maximum(held, np.maximum(catalog.shifted(held, 1), catalog.shifted(held, -1)) / 2)
-        never_said += 0 if held.any() else (0.2 + word.rarity) / total
+        never_said += 0 if held.any() else word.weight / total
     names = [len(matches.postings[word.term].rows) > 0 for word in question.words if word.name]
     return {
         "similarity": _similarity(matches),

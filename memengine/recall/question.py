@@ -43,6 +43,11 @@ class Word:
     """It cannot be paraphrased: an answer holds it as it stands."""
 
     @property
+    def weight(self) -> float:
+        """How much of its question it carries."""
+        return 0.2 + self.rarity
+
+    @property
     def code(self) -> bool:
         return self.identifier and is_opaque(self.text) and sum(map(str.isdigit, self.text)) > 2
 

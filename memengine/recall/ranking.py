@@ -9,9 +9,12 @@ from memengine.index.catalog import Rows, Scores
 from memengine.index.search import Matches
 from memengine.recall.question import Question
 from memengine.recall.signals import signals
+from memengine.text.traits import Trait
 
 _OUTCOME = 8.0
 """Enough to put a fix beside its error. It is not fitted: the labelled data has no errors or proposals."""
+_AS_GOOD = 2.0
+"""A difference in score that wording alone can make."""
 _GROUNDS = ("keyword", "vector", "before", "after", "outcome", "period")
 """The signals that can make an entry a hit. The others only order hits."""
 
@@ -21,15 +24,32 @@ def rank(question: Question, matches: Matches) -> tuple[Rows, Scores]:
     if not len(matches.catalog):
         return np.empty(0, dtype=np.int64), np.empty(0)
     found = signals(question, matches)
-    scores = weighted(found, weights.RANKING) + _OUTCOME * found["outcome"]
-    # An identifier cannot be paraphrased: whatever holds it comes before whatever does not.
-    scores += (np.ptp(scores) + 1) * _identifiers_held(question, matches)
+    found["identifiers"] = _identifiers_held(question, matches)
+    scores = score(found)
     rows = np.flatnonzero(sum(found[name] for name in _GROUNDS))
-    return rows[np.lexsort((-matches.catalog["key"][rows], -scores[rows]))], scores
+    rows = rows[np.lexsort((-matches.catalog["key"][rows], -scores[rows]))]
+    if len(rows) and found["keyword"][rows[0]] and not question.periods:
+        places = _restatements(question, matches, rows, scores)
+        leaders = rows[places]
+        newest_first = leaders[np.argsort(-matches.catalog["time"][leaders], kind="stable")]
+        rows[places], scores[newest_first] = newest_first, scores[leaders]
+    return rows, scores
 
 
-def weighted(found: Mapping[str, Scores], by: Mapping[str, float]) -> Scores:
-    return np.asarray(sum(found[name] * weight for name, weight in by.items()), dtype=np.float64)
+def score(found: Mapping[str, Scores]) -> Scores:
+    scores = sum(found[name] * weight for name, weight in weights.RANKING.items()) + _OUTCOME * found["outcome"]
+    # An identifier cannot be paraphrased: whatever holds it comes before whatever does not.
+    return np.asarray(scores + (np.ptp(scores) + 1) * found["identifiers"])
+
+
+def _restatements(question: Question, matches: Matches, rows: Rows, scores: Scores) -> Rows:
+    """The places of the dated statements that match as the best one does. If a value changed, the newest holds."""
+    close = rows[scores[rows] >= scores[rows[0]] - _AS_GOOD]
+    alike = ~np.isnan(matches.catalog["time"][close]) & ~matches.catalog.has(Trait.ASKS)[close]
+    for word in question.words:
+        holds = np.isin(close, matches.postings[word.term].rows)
+        alike &= holds | ~holds[0]
+    return np.flatnonzero(alike)
 
 
 def _identifiers_held(question: Question, matches: Matches) -> Scores:

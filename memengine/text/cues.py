@@ -91,7 +91,7 @@ SMALL_TALK = frozenset(
         incredible sounds really totally definitely absolutely pretty quite lot lots gonna wanna gotta kinda
         well anyway btw let know hear see talk soon later hope appreciate help assist assistance else anything
         something everything thing things stuff way bit always ever still even going get got like feel free
-        keep morning day care worries problem course certainly further
+        keep morning day care worries problem course certainly further understood noted
         你好 您好 谢谢 好的 哈哈 再见 不客气 没问题 太好了 สวัสดี ขอบคุณ ครับ ค่ะ
         """
     )

@@ -109,3 +109,21 @@ def test_a_file_that_is_still_being_written(quick, tmp_path):
     report = quick.ingest(write(tmp_path, "log.jsonl", LINES + '{"role": "us'))
     assert (report.added, len(report.problems)) == (4, 1)
     assert quick.ingest(write(tmp_path, "log.jsonl", LINES + json.dumps(user("go on")))).added == 1
+
+
+def test_conversations_that_share_an_id_stay_apart(quick, tmp_path):
+    for name in ("alice", "bob"):
+        quick.ingest(write(tmp_path, f"{name}.json", {"id": 1, "messages": [user(name), assistant("ok")]}))
+    assert [[m.content for m in quick.messages(name)] for name in quick.sessions()] == [["alice", "ok"], ["bob", "ok"]]
+
+
+def test_a_session_in_two_files_loses_no_repeated_turn(quick, tmp_path):
+    for day in ("monday", "tuesday"):
+        quick.ingest(write(tmp_path, f"{day}.json", [user(day, session="s"), assistant("ok", session="s")]))
+    assert [message.content for message in quick.messages("s")] == ["monday", "ok", "tuesday", "ok"]
+
+
+def test_media_parts_keep_their_references_but_not_their_data(quick):
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in ("https://example.org/a.png", "data:,AAAA")]
+    quick.add(user([{"type": "text", "text": "See"}, *images]), session="s")
+    assert quick.messages("s")[0].content == "See\n[image: https://example.org/a.png]\n[image]"

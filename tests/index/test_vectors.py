@@ -124,3 +124,18 @@ def test_an_embedder_that_returns_nonsense_is_named(open_memory):
 
     with pytest.raises(EmbedderError, match="one row of finite numbers"):
         open_memory(embedder=Wrong())
+
+
+def test_a_text_that_the_embedder_rejects_leaves_search_working(open_memory, caplog):
+    class Picky(HashEmbedder):
+        def embed(self, texts, *, query):
+            if any("poison" in text for text in texts):
+                raise ValueError("will not")
+            return super().embed(texts, query=query)
+
+    memory = open_memory(embedder=Picky())
+    memory.add([*notes(3), user("poison")], session="s")
+    assert "ladder" in memory.search("ladder")[0].text
+    assert "keyword only" in caplog.text
+    with pytest.raises(EmbedderError, match="will not"):
+        memory.flush()

@@ -1,22 +1,9 @@
 import pytest
 
-from memengine import Item
 from memengine.index.search import Index
-from tests.support import chatter, notes, user
+from tests.support import Keeping, chatter, kept, notes, user
 
 STAND_UP = "When is the team stand-up?"
-
-
-class Keeping:
-    """Keeps the messages that are marked, so that a test decides what a summary drops."""
-
-    def summarize(self, block):
-        marked = (message for message in block.messages if message.metadata.get("keep"))
-        return [Item(text=message.content, message_ids=[message.id]) for message in marked]
-
-
-def kept(text, **fields):
-    return user(text, metadata={"keep": True}, **fields)
 
 
 @pytest.fixture
@@ -119,3 +106,29 @@ def test_a_paraphrase_with_no_word_in_common_is_found(memory):
 
 def test_the_threshold_moves_the_gate(planned, open_memory):
     assert open_memory(coverage_threshold=1).recall(STAND_UP).fallback
+
+
+def test_a_chance_word_in_a_summary_does_not_cover_a_question(planned):
+    assert planned.recall("Which cloud provider do we use?").status != "covered"
+
+
+@pytest.mark.parametrize("correction", ["Nope, 10:30.", "It is at 10:30 from now on."])
+def test_a_correction_that_does_not_name_its_subject_is_recalled_at_once(memory, correction):
+    memory.add("The team stand-up is at 09:00.", session="s")
+    memory.flush()
+    memory.add(correction, session="s")
+    assert "10:30" in memory.recall(STAND_UP).text
+
+
+def test_a_kept_question_does_not_stand_for_its_dropped_answer(open_memory):
+    memory = open_memory(summarizer=Keeping())
+    memory.add([kept("Shall I drop the customers table?", name="Ana"), user("Never.", name="Bo")], session="s")
+    memory.flush()
+    assert "Never." in memory.recall("Should we drop the customers table?").text
+
+
+def test_a_summary_with_no_number_does_not_cover_a_question_for_one(open_memory):
+    memory = open_memory(summarizer=Keeping())
+    memory.add([kept("The kiln repair was expensive."), user("About 480, I think.")], session="s")
+    memory.flush()
+    assert "480" in memory.recall("How much was the kiln repair?").text

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from memengine.text.budget import count_tokens
-from tests.support import HashEmbedder, notes, quarter, result, user
+from tests.support import HashEmbedder, call, notes, quarter, result, user
 
 COUNTERS = [quarter, len, count_tokens, lambda text: len(text.split()), lambda text: len(text) ** 2 // 900]
 
@@ -60,3 +62,18 @@ def test_recalled_text_that_comes_back_is_archived_but_stays_one_fact(quick):
     assert quick.messages("s")[-2].content == echo
     assert sum("4417" in hit.text for hit in quick.search("locker code 4417", k=100)) == 1
     assert sum(summary.text.count("4417") for summary in quick.summaries()) == 1
+
+
+@pytest.mark.parametrize(
+    "returned",
+    [
+        lambda echo: call("c", "note", json.dumps({"text": echo})),
+        lambda echo: result("c", json.dumps({"text": echo}).replace("<", "\\u003c").replace(">", "\\u003e")),
+        lambda echo: result("c", echo[:-8]),
+    ],
+    ids=["in arguments", "escaped", "cut short"],
+)
+def test_recalled_text_is_known_however_it_comes_back(quick, returned):
+    quick.add("The locker code is 4417.", session="s")
+    quick.add(returned(quick.recall("locker code").text), session="s")
+    assert sum("4417" in hit.text for hit in quick.search("4417")) == 1
