@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from memengine.cli import asking, browsing, demo, writing
+from memengine.cli import asking, browsing, chat, demo, forking, llm, writing
 from memengine.cli.output import fail
 from memengine.errors import MemengineError
 
@@ -19,9 +19,12 @@ for command in (
     writing.ingest,
     asking.recall,
     asking.search,
+    llm.ask,
+    chat.chat,
     browsing.sessions,
     browsing.show,
     browsing.stats,
+    forking.fork,
     writing.forget,
     writing.reindex,
     demo.demo,

@@ -1,0 +1,135 @@
+"""The agent loop: a window out, a reply in, its tool calls answered, until the model speaks."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+from memengine import arguments, transcript
+from memengine.agent import turns
+from memengine.agent.prompt import TOOL_NAMES
+from memengine.agent.tools import DEFAULT_REPLY, LEAST_REPLY, Tools, allowlist
+from memengine.errors import BudgetTooSmallError, InvalidInputError, LLMError, NotFoundError
+from memengine.memory import Memory
+from memengine.message import Message, ToolCall
+from memengine.store import archive
+from memengine.window import chat
+from memengine.window.chat import Chat
+
+_INTERRUPTED = transcript.wrap(["The turn was interrupted before this call was answered."])
+_LAST_ROUND = "You have used all tool calls for this turn. Answer now, from what you have found."
+_LEAST_WINDOW = 400
+_REPLIES_A_WINDOW = 5  # a window cuts any result over a quarter of its space, and a page must not be cut again
+
+
+class Agent:
+    """A conversation with the memory's LLM. All of its state is in the session, so another process can take over.
+
+    `max_tokens` bounds each request, with its system prompt and tool schemas. The default is what
+    `llm_context_tokens` leaves beside a reply. `system` goes into each request, and not into the archive.
+    `on_call` is told each tool's name and arguments before it runs. `allowed` and `session_only` are as for `Tools`.
+    """
+
+    def __init__(
+        self,
+        memory: Memory,
+        session: str,
+        *,
+        max_tokens: int | None = None,
+        system: str = "",
+        allowed: Iterable[str] = TOOL_NAMES,
+        session_only: bool = False,
+        max_rounds: int = 8,
+        on_call: Callable[[str, str], None] | None = None,
+    ) -> None:
+        self._memory, self._session, self._on_call = memory, session, on_call
+        self._max_rounds = arguments.positive("max_rounds", max_rounds)
+        self._client = client = memory._engine.llm(memory.namespace)
+        default = client.window - client.reply_tokens
+        self._max_tokens = default if max_tokens is None else arguments.positive("max_tokens", max_tokens)
+
+        allowed, count = allowlist(allowed), memory._engine.settings.token_counter
+        offered = Tools(memory, session, allowed=allowed)
+        self._schemas, self._instructions = offered.schemas, [system, offered.system_prompt]
+        # The last round has a sentence in place of the schemas.
+        extra = max(count(json.dumps(self._schemas)), count(f"\n\n{_LAST_ROUND}"))
+        self._fixed = chat.OVERHEAD + count("\n\n".join(["", *self._instructions])) + extra
+        self._window = self._max_tokens - self._fixed
+        if self._window < _LEAST_WINDOW:
+            raise self._too_small(f"Give {self._fixed + _LEAST_WINDOW} at least")
+        reply = min(DEFAULT_REPLY, max(LEAST_REPLY, self._window // _REPLIES_A_WINDOW))
+        self._tools = Tools(memory, session, allowed=allowed, max_tokens=reply, session_only=session_only)
+
+    def send(self, text: str) -> Message:
+        """Add a user's turn, and return the model's reply to it as it was archived."""
+        if not isinstance(text, str) or not text.strip():
+            raise InvalidInputError(f"The message is {text!r:.60}. Give some text.")
+        for call in self._unanswered() or []:
+            self._add({"role": "tool", "tool_call_id": call["id"], "content": _INTERRUPTED})
+        self._add({"role": "user", "content": text})
+        return self._finish()
+
+    def resume(self) -> Message | None:
+        """Finish a turn that was cut short, or that a fork ends in. None if the session's last turn is complete."""
+        if (calls := self._unanswered()) is None:
+            return None
+        self._answer(calls)
+        return self._finish()
+
+    def _finish(self) -> Message:
+        for _ in range(self._max_rounds):
+            reply = self._request(self._instructions, self._schemas)
+            if not reply.tool_calls:
+                return self._conclude(reply, "Send the message again, or name another llm_model.")
+            self._add(dict(turns.resendable(reply)))
+            self._answer(reply.tool_calls)
+        reply = self._request([*self._instructions, _LAST_ROUND], [])
+        advice = f"It had {self._max_rounds} rounds of tool calls; raise max_rounds, or ask something narrower."
+        return self._conclude(reply.model_copy(update={"tool_calls": []}), advice)
+
+    def _request(self, instructions: list[str], schemas: list[Chat]) -> Message:
+        try:
+            window = self._memory.context(self._session, max_tokens=self._window)
+        except BudgetTooSmallError as error:
+            raise self._too_small("The rest cannot hold the session's own prompt and turn; raise it") from error
+        return turns.read_reply(self._client.chat(_instructed(window, instructions), tools=schemas))
+
+    def _answer(self, calls: Iterable[ToolCall]) -> None:
+        for call in calls:
+            if self._on_call:
+                self._on_call(call["function"]["name"], call["function"]["arguments"])
+            self._add(self._tools.dispatch(call))
+
+    def _conclude(self, reply: Message, advice: str) -> Message:
+        if not (reply.content or "").strip():
+            raise LLMError(f"{self._client.server.endpoint} gave no answer. {advice}")
+        message_id = self._add(dict(reply))
+        with self._memory._engine.database.read() as db:
+            session = archive.find_session(db, self._memory.namespace, self._session)
+            stored = session and archive.find_message(db, session, message_id)
+        if not stored:
+            raise NotFoundError(f"Session {self._session!r} was forgotten during the turn. Send the message again.")
+        return stored.message
+
+    def _add(self, message: Mapping[str, Any]) -> str:
+        return self._memory.add({**message, "timestamp": datetime.now().astimezone()}, session=self._session).ids[0]
+
+    def _unanswered(self) -> list[ToolCall] | None:
+        with self._memory._engine.database.read() as db:
+            session = archive.find_session(db, self._memory.namespace, self._session)
+            newest_first = archive.backwards(db, session, 0, archive.END) if session else ()
+            return turns.unanswered(stored.message for stored in newest_first)
+
+    def _too_small(self, advice: str) -> BudgetTooSmallError:
+        return BudgetTooSmallError(
+            f"max_tokens is {self._max_tokens}, and the instructions and tool schemas take {self._fixed}. "
+            f"{advice}, or allow fewer tools."
+        )
+
+
+def _instructed(window: list[Chat], instructions: list[str]) -> list[Chat]:
+    """Many templates take only one system message, so ours joins the session's own."""
+    has_own = bool(window) and window[0]["role"] == "system"
+    own = window[0] if has_own else {"role": "system", "content": ""}
+    parts = [own["content"], *(each for each in instructions if each not in own["content"])]
+    return [own | {"content": "\n\n".join(filter(None, parts))}, *window[has_own:]]

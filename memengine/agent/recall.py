@@ -1,0 +1,86 @@
+"""`ask_recall`: a question to all of memory."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import ClassVar
+
+from pydantic import Field
+
+from memengine import transcript
+from memengine.agent import mail
+from memengine.agent.call import MOST_AT_ONCE, Call, Scope, hit_byline
+from memengine.agent.pages import WHOLE, Entry
+from memengine.agent.prompt import TOOL_NAMES
+from memengine.errors import LLMError
+from memengine.models import Hit, Recall, Tombstone
+from memengine.text.terms import terms
+
+_UNKNOWN = "Unknown: the summaries and the archive were both searched."
+_OWN_CALLS = tuple(f"{name}(" for name in TOOL_NAMES)
+_log = logging.getLogger(__name__)
+
+
+class AskRecall(Call):
+    """Answer a question from all history: the summaries first, then the word-for-word archive."""
+
+    name: ClassVar[str] = "ask_recall"
+
+    question: str = Field(description="Name the things that you ask about")
+    mailbox: bool = Field(default=False, description="Also search the whole mailbox")
+
+    def run(self, scope: Scope) -> str:
+        # The rest is for headings, the answer and tombstones.
+        budget = scope.pages.max_tokens // 2 if self.mailbox else scope.pages.max_tokens * 3 // 4
+        heading, answer, hits = self._look_up(scope, budget)
+        entries = answer + [Entry(hit_byline(hit), hit.text) for hit in hits]
+        if self.mailbox:
+            tombstones = scope.memory.mailbox(scope.session).read()
+            stages = Counter(tombstone.stage for tombstone in tombstones)
+            tally = "".join(f", {count} {stage}" for stage, count in stages.items())
+            heading += f" The whole mailbox was searched ({len(tombstones)} tombstones{tally}); its best come last."
+            entries += map(mail.entry, self._bearing(tombstones, [hit for hit in hits if hit.session == scope.session]))
+        return scope.pages.listing(
+            lambda shown: heading,
+            entries[:MOST_AT_ONCE],
+            WHOLE,
+            lambda shown: "There is more: ask a narrower question." if shown < len(entries) else None,
+        )
+
+    def _look_up(self, scope: Scope, budget: int) -> tuple[str, list[Entry], list[Hit]]:
+        memory, now, excuse = scope.memory, datetime.now().astimezone(), ""
+        if memory._engine.has_llm:
+            try:
+                answer = memory.ask(self.question, max_tokens=budget, session=scope.only, now=now)
+            except LLMError as error:
+                _log.warning("ask_recall returns recalled text in place of an answer. %s", error)
+                excuse = "No answer could be written. "
+            else:
+                if answer.known:
+                    return "The answer, then its sources.", [Entry("answer", answer.text)], answer.citations
+                return _UNKNOWN, [], []
+        recalled = memory.recall(self.question, max_tokens=budget, session=scope.only, now=now)
+        if recalled.status == "not_found":
+            return _UNKNOWN, [], []
+        hits = _in_order(recalled)
+        found = "Recalled, the newest day first." if hits else "Nothing was recalled. Ask in other words."
+        return excuse + found, [], hits
+
+    def _bearing(self, tombstones: Sequence[Tombstone], hits: Sequence[Hit]) -> list[Tombstone]:
+        """Those that cover a hit, then those with the question's rarer words, then the latest."""
+        asked, cited = set(terms(self.question)), {each for hit in hits for each in hit.message_ids}
+        shared = {tombstone.number: asked.intersection(terms(tombstone.text)) for tombstone in tombstones}
+        spread = Counter(term for held in shared.values() for term in held)
+
+        def rank(tombstone: Tombstone) -> tuple[bool, float, int]:
+            words = sum(1 / spread[term] for term in shared[tombstone.number])
+            return not cited.isdisjoint(tombstone.message_ids), words, tombstone.number
+
+        return sorted(tombstones, key=rank, reverse=True)
+
+
+def _in_order(recalled: Recall) -> list[Hit]:
+    """As in the recalled text, but without the model's own calls to these tools, which match their question best."""
+    hits = [hit for hit in recalled.hits if hit.role != "assistant" or not hit.text.startswith(_OWN_CALLS)]
+    return sorted(hits, key=lambda hit: recalled.text.find(transcript.line(hit.speaker, hit.text, hit.kind)))
