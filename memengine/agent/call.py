@@ -120,9 +120,9 @@ def byline(message: Message) -> str:
     return f"{transcript.dateline(message.timestamp)} {transcript.speaker(message)[-_LONGEST_NAME:]}"
 
 
-def hit_byline(hit: Hit) -> str:
+def hit_speaker(hit: Hit) -> str:
     kind = "" if hit.kind in (None, "fact") else f" [{hit.kind}]"
-    return f"{transcript.dateline(hit.timestamp)} {hit.speaker[-_LONGEST_NAME:]}{kind}"
+    return hit.speaker[-_LONGEST_NAME:] + kind
 
 
 def in_full(message: Message) -> str:

@@ -11,7 +11,7 @@ from memengine import transcript
 from memengine.agent.call import PagedCall, Scope, byline, in_full
 from memengine.agent.pages import Entry
 from memengine.errors import NotFoundError
-from memengine.message import Message
+from memengine.message import Function, Message
 from memengine.store import archive, tool_results
 from memengine.store.rows import Stored
 from memengine.window.exchanges import exchanges
@@ -86,7 +86,7 @@ class DatabusQuery(PagedCall):
 def _results(traffic: Iterable[Stored]) -> Iterator[_Result]:
     """Each with the call that it answers. Those that only repeat recalled text are left out."""
     for exchange in exchanges(traffic):
-        calls = {}
+        calls: dict[str | None, Function] = {}
         for turn in exchange.turns:
             calls |= {call["id"]: call["function"] for call in turn.chat.get("tool_calls", [])}
             if turn.source and (message := turn.source.message).role == "tool":

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from memengine import transcript
 from memengine.agent import mail
-from memengine.agent.call import MOST_AT_ONCE, Call, Scope, hit_byline
+from memengine.agent.call import MOST_AT_ONCE, Call, Scope, hit_speaker
 from memengine.agent.pages import WHOLE, Entry
 from memengine.agent.prompt import TOOL_NAMES
 from memengine.errors import LLMError
@@ -19,6 +19,8 @@ from memengine.text.terms import terms
 
 _UNKNOWN = "Unknown: the summaries and the archive were both searched."
 _OWN_CALLS = tuple(f"{name}(" for name in TOOL_NAMES)
+_HEADING_TOKENS = 40
+_TOMBSTONES = 10
 _log = logging.getLogger(__name__)
 
 
@@ -31,19 +33,19 @@ class AskRecall(Call):
     mailbox: bool = Field(default=False, description="Also search the whole mailbox")
 
     def run(self, scope: Scope) -> str:
-        # The rest is for headings, the answer and tombstones.
-        budget = scope.pages.max_tokens // 2 if self.mailbox else scope.pages.max_tokens * 3 // 4
+        budget = (scope.pages.max_tokens - _HEADING_TOKENS) // (2 if self.mailbox else 1)
         heading, answer, hits = self._look_up(scope, budget)
-        entries = answer + [Entry(hit_byline(hit), hit.text) for hit in hits]
+        entries = answer + list(_dated(hits))
         if self.mailbox:
             tombstones = scope.memory.mailbox(scope.session).read()
             stages = Counter(tombstone.stage for tombstone in tombstones)
             tally = "".join(f", {count} {stage}" for stage, count in stages.items())
             heading += f" The whole mailbox was searched ({len(tombstones)} tombstones{tally}); its best come last."
-            entries += map(mail.entry, self._bearing(tombstones, [hit for hit in hits if hit.session == scope.session]))
+            best = self._bearing(tombstones, [hit for hit in hits if hit.session == scope.session])
+            entries += map(mail.entry, best[:_TOMBSTONES])
         return scope.pages.listing(
             lambda shown: heading,
-            entries[:MOST_AT_ONCE],
+            entries,
             WHOLE,
             lambda shown: "There is more: ask a narrower question." if shown < len(entries) else None,
         )
@@ -83,4 +85,15 @@ class AskRecall(Call):
 def _in_order(recalled: Recall) -> list[Hit]:
     """As in the recalled text, but without the model's own calls to these tools, which match their question best."""
     hits = [hit for hit in recalled.hits if hit.role != "assistant" or not hit.text.startswith(_OWN_CALLS)]
-    return sorted(hits, key=lambda hit: recalled.text.find(transcript.line(hit.speaker, hit.text, hit.kind)))
+    return sorted(
+        hits[:MOST_AT_ONCE], key=lambda hit: recalled.text.find(transcript.line(hit.speaker, hit.text, hit.kind))
+    )
+
+
+def _dated(hits: Sequence[Hit]) -> Iterator[Entry]:
+    """A day is named once, as in the recalled text, so that what fitted there fits here."""
+    last = None
+    for hit in hits:
+        day = transcript.dateline(hit.timestamp)
+        yield Entry(hit_speaker(hit) if day == last else f"{day}\n{hit_speaker(hit)}", hit.text)
+        last = day

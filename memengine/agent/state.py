@@ -6,7 +6,8 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from memengine.agent.call import MOST_AT_ONCE, PagedCall, Scope, byline, hit_byline, in_full
+from memengine import transcript
+from memengine.agent.call import MOST_AT_ONCE, PagedCall, Scope, byline, hit_speaker, in_full
 from memengine.agent.databus import DatabusQuery
 from memengine.agent.pages import WHOLE, Entry
 from memengine.errors import InvalidInputError, NotFoundError
@@ -88,5 +89,5 @@ def _summary(span: Span) -> Entry:
 
 
 def _match(hit: Hit) -> Entry:
-    label = f"stamp={json.dumps(hit.stamp)} {hit_byline(hit)}"
+    label = f"stamp={json.dumps(hit.stamp)} {transcript.dateline(hit.timestamp)} {hit_speaker(hit)}"
     return Entry(label, hit.text, StateQuery(stamp=hit.stamp).written())
