@@ -42,8 +42,9 @@ def run(
     seconds: dict[str, float] = {}
     with scratch_memory(None, summary_ratio=ratio, **settings) as memory:
         with timed(seconds, "conversation"):
-            window, largest = converse(memory, corpus.blocks, window_tokens)
-        accounts = account(window, memory.messages(SESSION), memory.summaries(SESSION), memory.mailbox(SESSION).read())
+            turns, largest = converse(memory, corpus.blocks, window_tokens)
+        window = "\n".join(turns)
+        accounts = account(turns, memory.messages(SESSION), memory.summaries(SESSION), memory.mailbox(SESSION).read())
         with timed(seconds, "flush"):
             memory.flush(progress=progress)
         with timed(seconds, "recall_summaries"):
@@ -69,17 +70,18 @@ def run(
     return {**figures, "seconds": seconds}
 
 
-def converse(memory: Memory, blocks: list[str], budget: int) -> tuple[str, int]:
-    """The text of the final window, and the tokens of the largest one."""
-    window, largest = "", 0
+def converse(memory: Memory, blocks: list[str], budget: int) -> tuple[list[str], int]:
+    """The text of each turn of the final window, and the tokens of the largest one."""
+    window: list[str] = []
+    largest = 0
     for number, block in enumerate(blocks):
         turns = [
             {"role": "user", "content": block, "id": block_id(number)},
             {"role": "assistant", "content": f"I have read part {number + 1}.", "id": f"reply-{number}"},
         ]
         memory.add(turns, session=SESSION)
-        window = "\n".join(message["content"] for message in memory.context(SESSION, max_tokens=budget))
-        largest = max(largest, quarter(window))
+        window = [message["content"] for message in memory.context(SESSION, max_tokens=budget)]
+        largest = max(largest, quarter("\n".join(window)))
         progress("turns", number + 1, len(blocks))
     return window, largest
 

@@ -30,6 +30,7 @@ def score(text: str, corpus: Corpus) -> dict[str, Any]:
         "pair_hits": len(found),
         # One long line of services and keys in any order would pass as pair hits.
         "pair_hits_alone_on_their_line": len(paired(plain, found)),
+        "word_for_word": sum(needle.statement in text for needle in needles),
         "by_depth": {f"{band}%": share([each for each in needles if each.band == band]) for band in DEPTHS},
         "by_wording": {form: share([each for each in needles if each.wording == form]) for form in WORDINGS},
         "distractors_returned": sum(_names(text, distractor.key) for distractor in corpus.distractors),
@@ -38,10 +39,12 @@ def score(text: str, corpus: Corpus) -> dict[str, Any]:
 
 
 def account(
-    window: str, messages: Sequence[Message], summaries: Sequence[Summary], tombstones: Sequence[Tombstone]
+    turns: Sequence[str], messages: Sequence[Message], summaries: Sequence[Summary], tombstones: Sequence[Tombstone]
 ) -> dict[str, Any]:
     """Where each first-generation summary is, and every way in which the window and its mailbox disagree."""
-    present = {message.id for message in messages if message.content and str(message.content) in window}
+    window = "\n".join(turns)
+    # A preamble may come before a turn's own text. A turn that a summary merely quotes is not present.
+    present = {message.id for message in messages if any(turn.endswith(str(message.content)) for turn in turns)}
     # The directory has stamps too, but only an envelope has one as an argument, with the whole text.
     shown = [summary for summary in summaries if f"stamp={summary.stamp}" in window and summary.text in window]
     folds = {stamp: summary.stamp for summary in summaries for stamp in summary.lineage}

@@ -68,6 +68,7 @@ def test_only_a_whole_key_on_the_line_of_its_service_is_a_pair_hit(corpus):
 def test_pairs_that_share_a_line_are_told_apart(corpus):
     figures = score(" ".join(needle.statement for needle in corpus.needles), corpus)
     assert (figures["pair_hits"], figures["pair_hits_alone_on_their_line"]) == (10, 0)
+    assert figures["word_for_word"] == 10
 
 
 def test_truncation_keeps_only_the_end(corpus):
@@ -81,7 +82,11 @@ def test_accounts_notice_a_missing_envelope_or_tombstone(corpus, open_memory):
     history = memory.messages(mrcr.SESSION), memory.summaries(mrcr.SESSION)
     tombstones = memory.mailbox(mrcr.SESSION).read()
     assert account(window, *history, tombstones)["problems"] == []
-    assert "is nowhere" in str(account(window.replace("stamp=", ""), *history, tombstones)["problems"])
+    quoting = [f"{history[0][1].content} {window[0]}", *window[1:]]
+    assert "turn reply-0 left with no tombstone" in account(quoting, *history, [])["problems"]
+    assert "is nowhere" in str(
+        account([turn.replace("stamp=", "") for turn in window], *history, tombstones)["problems"]
+    )
     assert "turn block-0 left with no tombstone" in account(window, *history, [])["problems"]
     wrong = [tombstone.model_copy(update={"stamp": "other"}) for tombstone in tombstones]
     problems = str(account(window, *history, wrong)["problems"])
