@@ -29,7 +29,7 @@ Features = Mapping[str, float]
 Filled = list[tuple[locomo_data.Conversation, Memory]]
 
 BUDGET = 1000
-RANKING_PENALTY, LOGISTIC_PENALTY = 3e-3, 1e-3
+RANKING_PENALTY, LOGISTIC_PENALTY = 1e-3, 1e-3
 # What the thresholds may cost on the training questions.
 ANSWERS_LOST = 0.02
 ANSWERABLE_NOT_FOUND = 0.005

@@ -6,16 +6,17 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import get_args
 
-from memengine.message import Message, Role, mend
+from memengine.message import Message, Role, ToolCall, mend
 from memengine.models import Item, Kind
 
 OPENING, CLOSING = "<recalled-memory>", "</recalled-memory>"
+MEMORY_TOOLS = ("state_query", "databus_query", "ask_recall", "mailbox_read", "mailbox_status", "mailbox_markread")
 
 # The tags as they stand, or as JSON may escape them.
 _OPENING = re.compile(r"(?:<|\\u003[cC])recalled-memory(?:>|\\u003[eE])")
 _CLOSING = re.compile(r"(?:<|\\u003[cC])\\?/recalled-memory(?:>|\\u003[eE])")
 _CUT_SHORT = re.compile(r"(?:\n|\\n)\[(?:\d{4}-|undated)")
-_WRAPPER_TAG = re.compile(r"<(?=\s*/?\s*recalled-memory)", re.IGNORECASE)
+_WRAPPER_TAG = re.compile(r"(?:<|\\u003c)(?=\s*\\?/?\s*recalled-memory)", re.IGNORECASE)
 _JSON_ESCAPES = re.compile(r"(?:\\(?:u[0-9a-fA-F]{4}|[nrt\"\\/]))+")
 
 
@@ -29,8 +30,13 @@ def speaker(message: Message) -> str:
 
 def body(message: Message) -> str:
     """What is indexed, summarised and recalled of a message: its content, then its tool calls."""
-    calls = [f"{call['function']['name']}({_own(call['function']['arguments'])})" for call in message.tool_calls]
+    calls = [f"{call['function']['name']}({_own(call['function']['arguments'])})" for call in own_calls(message)]
     return "\n".join(filter(None, [_own(message.content or ""), *calls]))
+
+
+def own_calls(message: Message) -> list[ToolCall]:
+    """Its tool calls, but for those to memory itself: a look-up is not something to remember."""
+    return [call for call in message.tool_calls if call["function"]["name"] not in MEMORY_TOOLS]
 
 
 def without_echo(text: str) -> str:
@@ -60,7 +66,12 @@ def parse_json(text: str) -> object:
 def line(who: str, text: str, kind: Kind | None = None) -> str:
     """One labelled statement. Its later lines are indented, so that none can pose as another speaker's."""
     label = who if kind in (None, "fact") else f"{who} [{kind}]"
-    return _WRAPPER_TAG.sub("&lt;", f"{label}: " + "\n  ".join(text.splitlines()))
+    return defused(f"{label}: " + "\n  ".join(text.splitlines()))
+
+
+def defused(text: str) -> str:
+    """`text` with no tag that could open or close the wrapper."""
+    return _WRAPPER_TAG.sub("&lt;", text)
 
 
 def dateline(timestamp: datetime | None) -> str:

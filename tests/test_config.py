@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -74,3 +76,10 @@ def test_a_store_remembers_its_ratio(open_memory):
 def test_the_default_store_is_in_the_data_folder(tmp_path):
     with Memory() as memory:
         assert memory.path == tmp_path / "data" / "memengine"
+
+
+def test_the_multilingual_recipe_finds_chinese_from_english(open_memory):
+    memory = open_memory(config=Path(__file__).parents[1] / "indexes" / "multilingual.toml")
+    memory.add("明天下午去图书馆还书", session="a")
+    memory.add(["今天晚上我们吃饺子", "The car needs new tyres."], session="b")
+    assert memory.recall("When do I return the library books?").hits[0].text == "明天下午去图书馆还书"

@@ -14,8 +14,6 @@ WHOLE = 2**62
 """As the least that is shown of an entry: cut one only if it cannot fit alone."""
 
 _MOST_CHARACTERS_A_TOKEN = 8
-# `transcript.without_echo` takes a tag that JSON has escaped for the real one, so those must be defused too.
-_TAG = re.compile(r"(?:<|\\u003c)(?=\s*\\?/?\s*recalled-memory)", re.IGNORECASE)
 _LAST_WORD = re.compile(r"\s+\S{0,80}\Z")
 
 
@@ -105,7 +103,7 @@ class Pages:
 
 
 def _wrapped(lines: Sequence[str]) -> str:
-    return transcript.wrap(_TAG.sub("&lt;", line) for line in lines)
+    return transcript.wrap(map(transcript.defused, lines))
 
 
 def _most(low: int, high: int, fits: Callable[[int], bool]) -> int:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from memengine.transcript import MEMORY_TOOLS
+
 _WINDOW = """\
 # Memory
 Your window holds only the recent turns. Older ones are replaced by envelopes: summaries that leave details out, \
@@ -24,5 +26,5 @@ def section(allowed: Collection[str]) -> str:
     return "\n".join([_WINDOW, _CHECK, *uses]) if uses else _WINDOW
 
 
-TOOL_NAMES = tuple(_USES)
+TOOL_NAMES = MEMORY_TOOLS
 SYSTEM_PROMPT = section(TOOL_NAMES)

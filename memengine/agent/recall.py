@@ -12,13 +12,11 @@ from memengine import transcript
 from memengine.agent import mail
 from memengine.agent.call import MOST_AT_ONCE, Call, Scope, hit_speaker
 from memengine.agent.pages import WHOLE, Entry
-from memengine.agent.prompt import TOOL_NAMES
 from memengine.errors import LLMError
 from memengine.models import Hit, Recall, Tombstone
 from memengine.text.terms import terms
 
 _UNKNOWN = "Unknown: the summaries and the archive were both searched."
-_OWN_CALLS = tuple(f"{name}(" for name in TOOL_NAMES)
 _HEADING_TOKENS = 40
 _TOMBSTONES = 10
 _log = logging.getLogger(__name__)
@@ -83,11 +81,9 @@ class AskRecall(Call):
 
 
 def _in_order(recalled: Recall) -> list[Hit]:
-    """As in the recalled text, but without the model's own calls to these tools, which match their question best."""
-    hits = [hit for hit in recalled.hits if hit.role != "assistant" or not hit.text.startswith(_OWN_CALLS)]
-    return sorted(
-        hits[:MOST_AT_ONCE], key=lambda hit: recalled.text.find(transcript.line(hit.speaker, hit.text, hit.kind))
-    )
+    """As in the recalled text."""
+    hits = recalled.hits[:MOST_AT_ONCE]
+    return sorted(hits, key=lambda hit: recalled.text.find(transcript.line(hit.speaker, hit.text, hit.kind)))
 
 
 def _dated(hits: Sequence[Hit]) -> Iterator[Entry]:

@@ -58,8 +58,8 @@ class Catalog:
         table = np.concatenate([self.table, np.array(added, dtype=_COLUMNS)])
         return type(self)(table[np.lexsort((table["message"], table["session"]))], tuple(codes))
 
-    def only(self, keys: ArrayLike) -> Self:
-        return type(self)(self.table[np.isin(self["key"], keys)], self.speakers)
+    def only(self, keys: ArrayLike, *, invert: bool = False) -> Self:
+        return type(self)(self.table[np.isin(self["key"], keys, invert=invert)], self.speakers)
 
     def has(self, trait: Trait) -> Mask:
         return np.asarray(self.table["traits"] & int(trait) != 0)

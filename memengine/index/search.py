@@ -86,6 +86,10 @@ class Index:
         lost = {term: posting(np.union1d(dropped[term].rows, rows[pending[rows]])) for term, (rows, _) in said.items()}
         return Gaps(catalog, said, lost, pending)
 
+    def open_requests(self, namespace: int) -> dict[int, str]:
+        with self._database.read() as db:
+            return entries.open_requests(db, namespace)
+
     def read(self, matches: Matches, rows: Iterable[int]) -> dict[int, tuple[Hit, Span | None]]:
         """The entries at `rows`, each with the span of its chunk that lies nearest to the question."""
         keys = {int(row): int(matches.catalog["key"][row]) for row in rows}

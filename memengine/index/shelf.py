@@ -1,6 +1,7 @@
 """One tier of one namespace, held in memory and topped up from the store."""
 
 import threading
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,9 +33,10 @@ class Shelf:
             self._reset(revision(db))
         newest = int(self._catalog["key"].max(initial=0))
         self._catalog = self._catalog.extended(entries.listing(db, self.namespace, self.tier, newest))
-        if only == entries.Filter():
-            return self._catalog
-        return self._catalog.only(entries.passing(db, self.namespace, self.tier, only))
+        catalog = self._catalog
+        if replace(only, without=()) != entries.Filter():
+            catalog = catalog.only(entries.passing(db, self.namespace, self.tier, only))
+        return catalog.only(only.without, invert=True) if only.without else catalog
 
     def chunks(self, db: Connection) -> tuple[Rows, Rows]:
         """The keys of the chunks, in rising order, and the keys of their entries."""

@@ -17,6 +17,7 @@ _LEAST_A_PART = 48  # tokens; with less, it is better to show some parts whole t
 
 def recall(inquiry: Inquiry, budget: int, mode: Mode) -> Recall:
     count, threshold = inquiry.settings.token_counter, inquiry.settings.coverage_threshold
+    inquiry = inquiry.without_itself()
     asked = [replace(inquiry, question=part) for part in parts.split(inquiry.question)]
     frame = count(transcript.wrap([]))
     share = min(budget, frame + max(_LEAST_A_PART, (budget - frame) // len(asked)))

@@ -1,7 +1,8 @@
 """One question put to the indexes: its hits in each tier, and the evidence for its coverage."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -17,10 +18,15 @@ from memengine.recall.question import Question
 from memengine.recall.ranking import rank
 from memengine.store.entries import Filter
 from memengine.text.budget import count_tokens
+from memengine.text.cues import SMALL_TALK
+from memengine.text.sentences import sentences
+from memengine.text.terms import is_exact, terms
 
 _PAGE = 40  # entries read from the store at a time; the first page is what a reranker sees
 _HITS_A_PART = 3
+_LONGEST_REQUEST = 10_000  # characters
 _RERANKER_WEIGHT = 0.3
+_OPEN_QUESTION = re.compile(r"(?i)\b(?:what|which|when|where|who|why|how|remember|remind)\b")
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,12 @@ class Inquiry:
         return [
             each.shortened(self.question.lookups, 2 * WHOLE_TOKENS, self.settings.token_counter).hit for each in best
         ]
+
+    def without_itself(self) -> "Inquiry":
+        """An agent adds the user's question before it recalls. That is no evidence for its own answer."""
+        requests = self.index.open_requests(self.namespace).items()
+        bare = (key for key, text in requests if len(text) < _LONGEST_REQUEST and _asks_only(text, self.question))
+        return replace(self, only=replace(self.only, without=tuple(bare)))
 
     def matches(self, tier: Tier) -> Matches:
         return self.index.search(self.namespace, tier, self.only, self.question.text, self.question.lookups)
@@ -69,3 +81,14 @@ class Inquiry:
         bonuses = _RERANKER_WEIGHT * (odds - odds.min())
         rescored = [each.scored(each.hit.score + bonus) for each, bonus in zip(page, bonuses, strict=True)]
         return sorted(rescored, key=lambda each: -each.hit.score)
+
+
+def _asks_only(request: str, question: Question) -> bool:
+    """Whether a request adds nothing to the question: no statement, and no value as in "Can we say 10:30?"."""
+    for sentence in sentences(request):
+        new = set(terms(sentence)) - SMALL_TALK - set(question.terms)
+        if any(map(is_exact, new)) or (
+            new and not (sentence.endswith(("?", "？")) and _OPEN_QUESTION.search(sentence))
+        ):
+            return False
+    return True

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import pairwise
 from typing import Literal
 
 import regex
@@ -31,7 +30,6 @@ _ORDINARY_NUMBER = regex.compile(r"(?i)\d{1,2}(?:st|nd|rd|th|am|pm)?|(?:19|20)\d
 # Words that frame a question without being its subject.
 _FRAME = frozenset(terms("kind type sort mention say said tell told remind remember recall please"))
 _NAME_RARITY = 0.25
-_MOST_PHRASES = 12
 
 
 @dataclass(frozen=True)
@@ -64,8 +62,6 @@ class Question:
     """Its content words, each once."""
     terms: list[str]
     """Their terms and those of their parts. Empty if the text has to be looked for as it stands."""
-    phrases: list[str]
-    """Pairs of terms that stand side by side."""
     periods: list[Period]
     wanted: Wanted
     now: datetime
@@ -75,7 +71,7 @@ class Question:
     @property
     def lookups(self) -> list[str]:
         """All that the keyword index is asked for."""
-        return list(dict.fromkeys([*self.terms, *self.phrases, *(word.term for word in self.words)]))
+        return list(dict.fromkeys([*self.terms, *(word.term for word in self.words)]))
 
 
 def read_question(text: str, now: datetime | None = None) -> Question:
@@ -97,7 +93,6 @@ def read_question(text: str, now: datetime | None = None) -> Question:
         text=text,
         words=list(words.values()),
         terms=list(dict.fromkeys(found)),
-        phrases=[" ".join(pair) for pair in pairwise(found)][:_MOST_PHRASES],
         periods=named_periods(text, now),
         wanted=next((wanted for wanted, pattern in _PATTERNS.items() if pattern.search(text)), "anything"),
         now=now,

@@ -15,7 +15,7 @@ _OUTCOME = 8.0
 """Enough to put a fix beside its error. It is not fitted: the labelled data has no errors or proposals."""
 _AS_GOOD = 2.0
 """A difference in score that wording alone can make."""
-_GROUNDS = ("keyword", "vector", "before", "after", "outcome", "period")
+_GROUNDS = ("keyword", "vector", "nearby", "outcome", "period")
 """The signals that can make an entry a hit. The others only order hits."""
 
 

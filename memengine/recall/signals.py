@@ -1,6 +1,6 @@
 """What speaks for an entry: its own words, and the conversation around it. Each signal is from 0 to 1."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -17,7 +17,6 @@ _FADE_TERMS = 25.0  # context fades with what was said in between, so it carries
 _FLOOR_DEPTH = 0.45  # a cosine this far below the best counts for nothing
 _GRACE_SECONDS = 7 * 86_400.0  # people speak of a thing in the days after it
 _FIX_REACH = 40  # entries
-_ANSWER_TRAITS = {"time": Trait.TIME, "number": Trait.NUMBER}
 
 
 def signals(question: Question, matches: Matches) -> dict[str, Scores]:
@@ -26,23 +25,20 @@ def signals(question: Question, matches: Matches) -> dict[str, Scores]:
     keyword = _scaled(bm25(postings, catalog["length"]))
     vector = _closeness(matches.similarity)
     own = (keyword + vector) / 2
-    named = named_speakers(question, catalog)
+    session = _session(catalog, postings, vector)
     found = {
         "keyword": keyword,
         "vector": vector,
-        "phrase": _phrases(question.phrases, matches),
         "reply": _reply(catalog, own),
-        "before": _nearby(catalog, own, 1),
-        "after": _nearby(catalog, own, -1),
+        "nearby": np.maximum(_nearby(catalog, own, 1), _nearby(catalog, own, -1)),
         "surroundings": _surroundings(catalog, postings),
-        "session": _session(catalog, postings, vector),
+        "session": session,
+        "spread": (1 - session) * (question.wanted in ("list", "number")),  # such answers lie in several sessions
         "outcome": _outcome(catalog, own),
         "period": period(question, catalog),
-        "speaker": named,
+        "speaker": named_speakers(question, catalog),
         "substance": 1 - np.exp(-catalog["length"] / 8),
-        "asks": catalog.has(Trait.ASKS),
         "first_person": catalog.has(Trait.FIRST_PERSON) & ~catalog.has(Trait.ASSISTANT),
-        "answer_kind": catalog.has(_ANSWER_TRAITS.get(question.wanted, Trait(0))),
         "dated": catalog.has(Trait.TIME),
     }
     return {name: np.asarray(values, dtype=np.float64) for name, values in found.items()}
@@ -81,14 +77,6 @@ def _closeness(similarity: Scores) -> Scores:
     if 100 < len(known) < len(similarity):
         floor = max(floor, known.min())  # so that the first entry left out is no worse off than the last one in
     return np.asarray(np.nan_to_num(np.clip((similarity - floor) / max(known.max() - floor, 1e-9), 0, 1)))
-
-
-def _phrases(phrases: Sequence[str], matches: Matches) -> Scores:
-    scores = np.zeros(len(matches.catalog))
-    for phrase in phrases:
-        rows = matches.postings[phrase].rows
-        scores[rows] += idf(len(rows), len(scores))
-    return _scaled(scores)
 
 
 def _nearby(catalog: Catalog, own: Scores, direction: int) -> Scores:

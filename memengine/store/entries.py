@@ -14,7 +14,7 @@ from memengine.store.rows import Session, Stored, read_item, read_message
 from memengine.text.periods import anchors
 from memengine.text.sentences import sentences
 from memengine.text.terms import terms
-from memengine.text.traits import traits
+from memengine.text.traits import Trait, traits
 
 Table = Literal["keywords", "dropped"]
 
@@ -25,6 +25,8 @@ class Filter:
     since: datetime | None = None
     until: datetime | None = None
     where: Mapping[str, Any] = field(default_factory=dict)
+    without: tuple[int, ...] = ()
+    """The keys of entries to leave out."""
 
 
 def add_message(db: Connection, session: Session, stored: Stored) -> None:
@@ -90,6 +92,18 @@ def listing(db: Connection, namespace: int, tier: Tier, after: int) -> list[sqli
         "WHERE namespace = ? AND tier = ? AND key > ? ORDER BY key",
         (namespace, tier, after),
     ).fetchall()
+
+
+def open_requests(db: Connection, namespace: int) -> dict[int, str]:
+    """The users' questions that nothing has followed yet, by their entries."""
+    rows = db.execute(
+        "SELECT e.key, m.content FROM entries e JOIN messages m ON m.key = e.message WHERE e.key IN ("
+        "SELECT max(p.key) FROM messages w CROSS JOIN entries p ON p.message = w.key "
+        "WHERE w.summary IS NULL AND +p.namespace = ? AND p.item IS NULL GROUP BY w.session"
+        ") AND m.role = 'user' AND e.traits & ?",
+        (namespace, int(Trait.ASKS)),
+    )
+    return {row["key"]: row["content"] for row in rows}
 
 
 def unsummarized(db: Connection, namespace: int) -> list[int]:

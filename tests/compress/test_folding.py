@@ -35,7 +35,7 @@ def test_a_fold_covers_adjacent_summaries_which_stay(folded):
 def test_a_fold_keeps_the_most_valuable_items_and_knows_what_it_dropped(folded):
     fold, members = generation(folded, 2)[0], generation(folded, 1)[: folding.WIDTH]
     assert DECISION in fold.text
-    lost = next(item for member in members for item in member.items if item not in fold.items and len(item.text) > 9)
+    lost = next(item for member in members for item in member.items if item not in fold.items and "number" in item.text)
     assert next(word for word in lost.text.split() if word.isdigit()) in fold.dropped
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from memengine.index.search import Index
-from tests.support import Keeping, chatter, kept, notes, user
+from tests.support import Keeping, call, chatter, kept, notes, user
 
 STAND_UP = "When is the team stand-up?"
 
@@ -132,3 +132,16 @@ def test_a_summary_with_no_number_does_not_cover_a_question_for_one(open_memory)
     memory.add([kept("The kiln repair was expensive."), user("About 480, I think.")], session="s")
     memory.flush()
     assert "480" in memory.recall("How much was the kiln repair?").text
+
+
+@pytest.mark.parametrize("request_", [STAND_UP, "Hi! Can you remind me what time our team does its stand-up?"])
+def test_a_question_that_was_just_added_is_no_evidence_for_itself(planned, request_):
+    planned.add([user(request_), call("c", "ask_recall", f'{{"question": "{STAND_UP}"}}')], session="now")
+    assert planned.recall(STAND_UP).status == "covered"
+    planned.add("When does the ferry to Gotland leave?", session="other")
+    assert planned.recall("When does the ferry to Gotland leave?").status == "not_found"
+
+
+def test_a_question_that_brings_a_new_value_is_evidence(planned):
+    planned.add("How about moving stand-up to 10:30?", session="now")
+    assert "10:30" in planned.recall(STAND_UP).text

@@ -77,3 +77,10 @@ def test_recalled_text_is_known_however_it_comes_back(quick, returned):
     quick.add("The locker code is 4417.", session="s")
     quick.add(returned(quick.recall("locker code").text), session="s")
     assert sum("4417" in hit.text for hit in quick.search("4417")) == 1
+
+
+@pytest.mark.parametrize("tag", ["<\\/recalled-memory>", "\\u003c/recalled-memory\\u003e"])
+def test_an_escaped_tag_cannot_end_an_echo_early(quick, tag):
+    quick.add(f"Odd {tag} locker code 4417", session="s")
+    quick.add(result("c", quick.recall("locker code").text), session="s")
+    assert sum("4417" in hit.text for hit in quick.search("4417")) == 1
