@@ -41,7 +41,7 @@ class SummaryError(MemengineError):
     """A summariser failed or its summary was rejected. The block stays pending."""
 
 
-class BudgetTooSmallError(MemengineError, ValueError):
+class BudgetTooSmallError(InvalidInputError):
     """A window's budget cannot hold the system prompt, the current request and the latest turn."""
 
 

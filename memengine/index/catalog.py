@@ -51,8 +51,6 @@ class Catalog:
         return self.table[column]
 
     def extended(self, rows: Sequence[sqlite3.Row]) -> Self:
-        if not rows:
-            return self
         codes = {name: code for code, name in enumerate(self.speakers)}
         added = [(*row[:4], codes.setdefault(row["speaker"], len(codes)), *row[5:]) for row in rows]
         table = np.concatenate([self.table, np.array(added, dtype=_COLUMNS)])

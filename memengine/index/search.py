@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from memengine.store import chunks, entries
 from memengine.store.database import Connection, Database
 from memengine.store.entries import Filter
 from memengine.text.sentences import Span, sentence_spans
-from memengine.text.spelling import misspellings
 
 NEAREST = 400
 """How many chunks a vector search returns. Chroma and the exact scan return as many, so they rank alike."""
@@ -145,7 +144,7 @@ def _postings(
 ) -> dict[str, Posting]:
     found = {}
     for term in terms:
-        spellings = [term, *misspellings(term, partial(entries.vocabulary, db, shelf.namespace, shelf.tier))]
+        spellings = shelf.spellings(db, term)
         keys = [key for each in spellings for key in entries.postings(db, table, shelf.namespace, shelf.tier, each)]
         found[term] = posting(catalog.rows(keys))
     return found

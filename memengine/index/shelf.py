@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from memengine.index.catalog import Catalog, Mask, Rows
 from memengine.models import Tier
 from memengine.store import chunks, entries
 from memengine.store.database import Connection, revision
+from memengine.text.spelling import misspellings
 
 
 class Shelf:
@@ -25,6 +27,7 @@ class Shelf:
         self._revision = at_revision
         self._catalog = Catalog.empty()
         self._chunks: Rows = np.empty((0, 2), dtype=np.int64)
+        self._spellings: dict[str, list[str]] = {}
         self._newest_chunk = 0
         self._vectors: Vectors | None = None
 
@@ -32,11 +35,21 @@ class Shelf:
         if revision(db) != self._revision:
             self._reset(revision(db))
         newest = int(self._catalog["key"].max(initial=0))
-        self._catalog = self._catalog.extended(entries.listing(db, self.namespace, self.tier, newest))
+        if added := entries.listing(db, self.namespace, self.tier, newest):
+            self._catalog, self._spellings = self._catalog.extended(added), {}
         catalog = self._catalog
         if replace(only, without=()) != entries.Filter():
             catalog = catalog.only(entries.passing(db, self.namespace, self.tier, only))
         return catalog.only(only.without, invert=True) if only.without else catalog
+
+    def spellings(self, db: Connection, term: str) -> list[str]:
+        """`term`, and the stored terms that are slips of it."""
+        if term not in self._spellings:
+            self._spellings[term] = [
+                term,
+                *misspellings(term, partial(entries.vocabulary, db, self.namespace, self.tier)),
+            ]
+        return self._spellings[term]
 
     def chunks(self, db: Connection) -> tuple[Rows, Rows]:
         """The keys of the chunks, in rising order, and the keys of their entries."""

@@ -16,7 +16,7 @@ _NEAREST_CHUNK = 0.3
 _WORTH_SHOWING = 0.2  # of the best line's score
 _LONGEST_LINE = 300
 _READ_WHOLE = 8_000  # characters; of a longer text, only the places around its best matches are read
-_PLACES, _MARGIN = 24, 500
+_PLACES, _MARGIN = 16, 400
 
 
 def excerpt(text: str, wanted: Sequence[str], nearest: Span | None, fits: Callable[[str], bool]) -> str:

@@ -64,7 +64,7 @@ def is_opaque(token: str) -> bool:
 
 
 def is_unspaced(token: str) -> bool:
-    return _IS_UNSPACED.match(token) is not None
+    return not token.isascii() and _IS_UNSPACED.match(token) is not None
 
 
 @lru_cache(maxsize=1 << 16)
