@@ -30,9 +30,8 @@ Filled = list[tuple[locomo_data.Conversation, Memory]]
 
 BUDGET = 1000
 RANKING_PENALTY, LOGISTIC_PENALTY = 1e-3, 1e-3
-# What the thresholds may cost on the training questions.
-ANSWERS_LOST = 0.02
-ANSWERABLE_NOT_FOUND = 0.005
+SKIP_RATE = 0.22  # the coverage threshold is the highest at which this share of questions skips the archive
+ANSWERABLE_NOT_FOUND = 0.01
 _RANKED = 400  # the entries of each question that ranking is fitted on
 
 
@@ -85,20 +84,18 @@ def fit_logistic(examples: Sequence[tuple[Features, bool]]) -> dict[str, float]:
 
 
 def fit_coverage(filled: Filled) -> tuple[dict[str, float], float]:
-    """The chance that the shown items hold the answer, and the lowest threshold that loses few answers."""
-    examples, losses, asked = [], [], 0
-    for conversation, memory in filled:
-        for question in filter(lambda question: question.literal, conversation.questions):
-            asked += 1
-            own = inquiry(memory, question.text)
-            if coverage.veto(evidence := own.evidence(BUDGET)) is None:
-                answered = question.answered_by(render(evidence.shown))
-                examples.append((coverage.features(evidence), answered))
-                losses.append(question.answered_by(render(own.best(own.matches("archive"), BUDGET))) - answered)
+    """The chance that the shown items hold the answer, and its threshold."""
+    asked = [
+        (q, inquiry(memory, q.text).evidence(BUDGET)) for each, memory in filled for q in each.questions if q.literal
+    ]
+    examples = [
+        (coverage.features(evidence), question.answered_by(render(evidence.shown)))
+        for question, evidence in asked
+        if coverage.veto(evidence) is None
+    ]
     fitted = fit_logistic(examples)
-    scores = np.array([probability(found, fitted) for found, _ in examples])
-    candidates = np.arange(0.5, 1, 0.01)
-    return fitted, next(float(at) for at in candidates if np.array(losses)[scores >= at].sum() <= ANSWERS_LOST * asked)
+    scores = sorted((probability(found, fitted) for found, _ in examples), reverse=True)
+    return fitted, scores[int(SKIP_RATE * len(asked))]
 
 
 def fit_presence(filled: Filled, histories: Sequence[tuple[Inquiry, bool]]) -> tuple[dict[str, float], float]:

@@ -62,14 +62,14 @@ def gate(filled: Filled, budget: int) -> dict[str, Any]:
 
 
 def not_found(filled: Filled, everyone: Sequence[Conversation]) -> dict[str, Any]:
-    """Each conversation is also asked the questions of the one two places before it."""
+    """Each conversation is also asked every fourth question of each of the others."""
     fired: dict[str, list[bool]] = defaultdict(list)
     for conversation, memory in filled:
-        other = everyone[everyone.index(conversation) - 2]
+        foreign = [(other, q.text) for other in everyone if other != conversation for q in other.questions[::4]]
         kinds = {
             "answerable": [question.text for question in conversation.questions],
-            "wrong conversation": [question.text for question in other.questions],
-            "names swapped in": [other.renamed(question.text, conversation) for question in other.questions],
+            "wrong conversation": [question for _, question in foreign],
+            "names swapped in": [other.renamed(question, conversation) for other, question in foreign],
         }
         for kind, questions in kinds.items():
             fired[kind] += [memory.recall(question).status == "not_found" for question in questions]

@@ -7,10 +7,11 @@ from datetime import datetime
 from typing import get_args
 
 from memengine.message import Message, Role, ToolCall, mend
-from memengine.models import Item, Kind
+from memengine.models import Hit, Item, Kind, Recall
+from memengine.text.periods import anchors
 
 OPENING, CLOSING = "<recalled-memory>", "</recalled-memory>"
-MEMORY_TOOLS = ("state_query", "databus_query", "ask_recall", "mailbox_read", "mailbox_status", "mailbox_markread")
+MEMORY_TOOLS = ("ask_recall", "state_query", "databus_query", "mailbox_read", "mailbox_status", "mailbox_markread")
 
 # The tags as they stand, or as JSON may escape them.
 _OPENING = re.compile(r"(?:<|\\u003[cC])recalled-memory(?:>|\\u003[eE])")
@@ -67,6 +68,24 @@ def line(who: str, text: str, kind: Kind | None = None) -> str:
     """One labelled statement. Its later lines are indented, so that none can pose as another speaker's."""
     label = who if kind in (None, "fact") else f"{who} [{kind}]"
     return defused(f"{label}: " + "\n  ".join(text.splitlines()))
+
+
+def anchored(text: str, said_at: datetime | None) -> str:
+    """`text`, then the dates that its "yesterday" and "last week" refer to."""
+    dates = "; ".join(f"{words} = {period}" for words, period in anchors(text, said_at).items()) if said_at else ""
+    return f"{text} ({dates})" if dates else text
+
+
+def hit_line(hit: Hit) -> str:
+    return line(hit.speaker, anchored(hit.text, hit.timestamp), hit.kind)
+
+
+def oldest_first(recalled: Recall, hits: Iterable[Hit]) -> list[Hit]:
+    """Some of a recall's hits as they were said. Its text has the newest day and session first."""
+    places = [(hit, recalled.text.find(hit_line(hit))) for hit in hits]
+    starts = {(hit.session, dateline(hit.timestamp)): at for hit, at in sorted(places, key=lambda pair: -pair[1])}
+    places.sort(key=lambda pair: (-starts[pair[0].session, dateline(pair[0].timestamp)], pair[1]))
+    return [hit for hit, _ in places]
 
 
 def defused(text: str) -> str:

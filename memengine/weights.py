@@ -5,36 +5,36 @@ RANKING = {
     "keyword": 2.33,
     "vector": 1.36,
     "reply": 1.32,
-    "nearby": 1.12,
-    "surroundings": 1.74,
+    "nearby": 1.1,
+    "surroundings": 1.76,
     "session": 3.6,
-    "spread": 1.52,
+    "spread": 1.51,
     "period": 2.23,
     "speaker": 2.97,
-    "substance": 1.33,
+    "substance": 1.32,
     "first_person": 0.72,
     "dated": 0.58,
 }
 
 # The chance that the summaries hold the answer (recall/coverage.py), and the default `coverage_threshold`.
 COVERAGE = {
-    "bias": 2.32,
-    "shown": 0.54,
-    "lost": -3.43,
-    "asked_words_kept": 0.33,
-    "lead": 0.46,
-    "rankings_agree": 0.86,
+    "bias": 2.64,
+    "shown": 0.47,
+    "lost": -3.79,
+    "asked_words_kept": 0.25,
+    "lead": 0.59,
+    "rankings_agree": 0.83,
     "wants_list": -0.75,
 }
 COVERAGE_THRESHOLD = 0.74
 
 # The chance that the archive does (recall/presence.py). Below the threshold, a question is `not_found`.
 PRESENCE = {
-    "bias": -2.06,
-    "similarity": 2.59,
-    "together": 2.2,
-    "never_said": -1.01,
-    "unknown_name": -0.9,
-    "strangers": -2.14,
+    "bias": -2.04,
+    "similarity": 2.58,
+    "together": 2.19,
+    "never_said": -1.02,
+    "unknown_name": -0.91,
+    "strangers": -2.15,
 }
-PRESENCE_THRESHOLD = 0.16
+PRESENCE_THRESHOLD = 0.17

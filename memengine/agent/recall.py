@@ -13,7 +13,7 @@ from memengine.agent import mail
 from memengine.agent.call import MOST_AT_ONCE, Call, Scope, hit_speaker
 from memengine.agent.pages import WHOLE, Entry
 from memengine.errors import LLMError
-from memengine.models import Hit, Recall, Tombstone
+from memengine.models import Hit, Tombstone
 from memengine.text.terms import terms
 
 _UNKNOWN = "Unknown: the summaries and the archive were both searched."
@@ -63,8 +63,8 @@ class AskRecall(Call):
         recalled = memory.recall(self.question, max_tokens=budget, session=scope.only, now=now)
         if recalled.status == "not_found":
             return _UNKNOWN, [], []
-        hits = _in_order(recalled)
-        found = "Recalled, the newest day first." if hits else "Nothing was recalled. Ask in other words."
+        hits = transcript.oldest_first(recalled, recalled.hits[:MOST_AT_ONCE])
+        found = "Recalled, oldest first." if hits else "Nothing was recalled. Ask in other words."
         return excuse + found, [], hits
 
     def _bearing(self, tombstones: Sequence[Tombstone], hits: Sequence[Hit]) -> list[Tombstone]:
@@ -80,16 +80,13 @@ class AskRecall(Call):
         return sorted(tombstones, key=rank, reverse=True)
 
 
-def _in_order(recalled: Recall) -> list[Hit]:
-    """As in the recalled text."""
-    hits = recalled.hits[:MOST_AT_ONCE]
-    return sorted(hits, key=lambda hit: recalled.text.find(transcript.line(hit.speaker, hit.text, hit.kind)))
-
-
 def _dated(hits: Sequence[Hit]) -> Iterator[Entry]:
     """A day is named once, as in the recalled text, so that what fitted there fits here."""
     last = None
     for hit in hits:
         day = transcript.dateline(hit.timestamp)
-        yield Entry(hit_speaker(hit) if day == last else f"{day}\n{hit_speaker(hit)}", hit.text)
+        yield Entry(
+            hit_speaker(hit) if day == last else f"{day}\n{hit_speaker(hit)}",
+            transcript.anchored(hit.text, hit.timestamp),
+        )
         last = day

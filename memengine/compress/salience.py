@@ -2,8 +2,6 @@
 
 from collections.abc import Container
 
-import regex
-
 from memengine.compress.statements import Statement
 from memengine.models import Kind
 from memengine.text import cues
@@ -25,7 +23,6 @@ _QUESTION, _REPLY, _LOGGED, _TOOL_STATE, _ACTION = 0.3, 1.4, 0.15, 2, 2.5
 _PASTED_CHARACTERS = 4_000  # in a message this long, "I" and "must" are seldom the sender's own
 _NAME, _EXACT, _OPAQUE, _CHARACTER_PAIR = 0.6, 0.6, 3.5, 0.3
 _MOST_EXACT = 3  # beyond this many, identifiers are a dump rather than a statement
-_GRAMMAR_PAIR = regex.compile(r"\p{Hiragana}|[的了是我你他她吗呢吧啊很也都就]")
 
 
 def term_values(text: str, speakers: Container[str]) -> dict[str, float]:
@@ -39,7 +36,7 @@ def term_values(text: str, speakers: Container[str]) -> dict[str, float]:
             if term in cues.SMALL_TALK:
                 continue
             if is_unspaced(token):
-                values[term] = _CHARACTER_PAIR * (0.3 if _GRAMMAR_PAIR.search(term) else 1)
+                values[term] = _CHARACTER_PAIR * (0.3 if cues.GRAMMAR_PAIR.search(term) else 1)
             elif is_exact(token) or is_opaque(token):
                 values[term] = (rarity(token) + (_OPAQUE if is_opaque(token) else _EXACT)) * crowding**2
             else:

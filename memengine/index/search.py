@@ -24,6 +24,7 @@ NEAREST = 400
 """How many chunks a vector search returns. Chroma and the exact scan return as many, so they rank alike."""
 _OVER_FETCH_LIMIT = 5_000
 _SHELVES = 16
+_LATEST_PENDING = 256
 _BLURRED_CHARACTERS = 250
 
 
@@ -52,6 +53,8 @@ class Gaps:
     """Among the terms that summaries dropped, and those of messages that have no summary yet."""
     pending: Mask
     """The messages that have no summary yet."""
+    closeness: Scores
+    """How near the latest of those are to the question. 0 for all other messages."""
 
 
 class Index:
@@ -74,16 +77,26 @@ class Index:
             self._sharpen(db, matches, text)
             return matches
 
-    def gaps(self, namespace: int, only: Filter, terms: Sequence[str]) -> Gaps:
+    def gaps(self, namespace: int, only: Filter, text: str, terms: Sequence[str]) -> Gaps:
+        self._vectorizer.catch_up(namespace, "archive", all_of_it=False)
         shelf = self._shelf(namespace, "archive")
         with shelf.lock, self._database.read() as db:
             catalog = shelf.catalog(db, only)
             said = _postings(db, "keywords", shelf, catalog, terms)
             dropped = _postings(db, "dropped", shelf, catalog, terms)
             pending = np.isin(catalog["key"], entries.unsummarized(db, namespace))
+            closeness = np.zeros(len(catalog))
+            owners, vectors = chunks.of_entries(db, np.sort(catalog["key"][pending])[-_LATEST_PENDING:])
+            if owners:
+                encoder, vector = self._vectorizer.query(db, text)
+                np.maximum.at(closeness, catalog.rows(owners), encoder.closeness(vectors, vector))
         # A summary that was deleted leaves its messages pending, and their dropped terms still noted.
         lost = {term: posting(np.union1d(dropped[term].rows, rows[pending[rows]])) for term, (rows, _) in said.items()}
-        return Gaps(catalog, said, lost, pending)
+        return Gaps(catalog, said, lost, pending, closeness)
+
+    def said(self, namespace: int, terms: Sequence[str]) -> list[bool]:
+        with self._database.read() as db:
+            return [bool(entries.postings(db, "keywords", namespace, "archive", term)) for term in terms]
 
     def open_requests(self, namespace: int) -> dict[int, str]:
         with self._database.read() as db:

@@ -59,15 +59,17 @@ def _answer(client: Client, asked: str, recalled: Recall) -> Answer:
         cited = [hits[number - 1] for number in source_numbers(data.get("sources"), range(1, len(hits) + 1))]
         return Answer(text=mend(str(text).strip()), known=True, citations=cited, recall=recalled)
 
-    lines = (numbered(n, transcript.dateline(hit.timestamp), _line(hit)) for n, hit in enumerate(hits, start=1))
+    lines = (
+        numbered(n, transcript.dateline(hit.timestamp), transcript.hit_line(hit)) for n, hit in enumerate(hits, start=1)
+    )
     return client.structured(_INSTRUCTIONS, f"{transcript.wrap(lines)}\n\n{asked}", _SCHEMA, accept)
 
 
 def _shown(recalled: Recall, room: int) -> list[Hit]:
-    """The best hits that fit the model's window, in the order of the recalled text, which a correction needs."""
+    """The best hits that fit the model's window, oldest first, so that a correction follows what it corrects."""
     hits = []
     for hit in recalled.hits:
-        tokens = count_tokens(f"{transcript.dateline(hit.timestamp)} {_line(hit)}") + _LABEL_TOKENS
+        tokens = count_tokens(f"{transcript.dateline(hit.timestamp)} {transcript.hit_line(hit)}") + _LABEL_TOKENS
         if tokens <= room:
             hits.append(hit)
             room -= tokens
@@ -76,8 +78,4 @@ def _shown(recalled: Recall, room: int) -> list[Hit]:
             "The question leaves no room for recalled text in the model's window. "
             "Shorten it, lower max_tokens, or raise llm_context_tokens."
         )
-    return sorted(hits, key=lambda hit: recalled.text.find(_line(hit)))
-
-
-def _line(hit: Hit) -> str:
-    return transcript.line(hit.speaker, hit.text, hit.kind)
+    return transcript.oldest_first(recalled, hits)

@@ -9,7 +9,6 @@ from memengine.models import Hit
 from memengine.recall.excerpt import excerpt
 from memengine.text import cues
 from memengine.text.budget import TokenCounter
-from memengine.text.periods import anchors
 from memengine.text.sentences import Span
 from memengine.text.terms import terms
 
@@ -29,7 +28,7 @@ class Candidate:
 
     @cached_property
     def line(self) -> str:
-        return self._line(self.hit.text)
+        return transcript.hit_line(self.hit)
 
     @cached_property
     def heading(self) -> tuple[str, str]:
@@ -64,6 +63,4 @@ class Candidate:
         return frozenset(terms(self.line)) - cues.SMALL_TALK - frozenset(terms(self.hit.speaker))
 
     def _line(self, text: str) -> str:
-        found = anchors(text, self.hit.timestamp) if self.hit.timestamp else {}
-        dates = "; ".join(f"{words} = {period}" for words, period in found.items())
-        return transcript.line(self.hit.speaker, f"{text} ({dates})" if dates else text, self.hit.kind)
+        return transcript.hit_line(self.hit.model_copy(update={"text": text}))

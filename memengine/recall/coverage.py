@@ -27,6 +27,7 @@ _SHORT_TERMS = 16  # a longer message names its subject
 _RIVAL, _LIKELY_RIVAL = 0.9, 0.3
 _SENTENCE_TERMS = 10
 _MOST_LACKING, _CLOSE = 1 / 3, 0.42
+_SAME_TOPIC = 0.33  # closeness: "I moved to Berlin" shares no word with "Where do I live?"
 _TELLING = 0.15  # the least share of the question at which one word matters by itself
 
 
@@ -49,8 +50,8 @@ def veto(evidence: Evidence) -> str | None:
         return "No summary bears on the question, or none fits the budget."
     if evidence.question.wanted == "wording":
         return "The question asks for exact wording, which only the archive has."
-    if identifiers := [word.text for word in evidence.missing if word.identifier]:
-        return f"The summaries lack {listed(identifiers)}."
+    if needed := [word.text for word in evidence.missing if _is_needed(word, evidence)]:
+        return f"The summaries lack {listed(needed)}."
     if len(evidence.missing) == len(evidence.question.words):
         return "The summaries hold none of the question's words."
     rivals = _rivals(evidence)
@@ -121,6 +122,14 @@ def _holds(evidence: Evidence, is_value: Callable[[str], bool]) -> bool:
     return any(is_value(t) and t.casefold() not in asked for item in evidence.best_items for t in tokens(item.hit.text))
 
 
+def _is_needed(word: Word, evidence: Evidence) -> bool:
+    """Whether the question would be about something else without it. A list's framing words never are."""
+    if word.identifier or evidence.question.subject:
+        return word.identifier
+    unsaid = not len(evidence.gaps.said[word.term].rows)
+    return unsaid and (word.narrows or (word.name and not evidence.question.text.startswith(word.text)))
+
+
 def _unmatched(evidence: Evidence) -> list[Word]:
     return [word for word in evidence.question.words if evidence.best not in evidence.kept[word.term]]
 
@@ -151,6 +160,7 @@ def _rivals(evidence: Evidence) -> Mask:
     unspoken = corrects & evidence.around_best(0, _CORRECTION_REACH) & (evidence.shown_share == 0)
     unspoken &= evidence.catalog["length"] < _SHORT_TERMS
     likely = (evidence.gaps.pending | corrects) & (match >= _LIKELY_RIVAL)
+    likely |= evidence.newer & (evidence.gaps.closeness >= _SAME_TOPIC) & (not named)
     # People return to a topic all the time. It takes a value, or the same speaker being brief, to restate it.
     catalog = evidence.catalog
     brief = (catalog["speaker"] == catalog["speaker"][evidence.best]) & (catalog["length"] < _SENTENCE_TERMS)

@@ -1,12 +1,11 @@
 """A question's way through the tiers: summaries, the coverage check, and the archive for what fails it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import zip_longest
 
 from memengine import transcript
 from memengine.models import Coverage, Mode, Recall, Status
-from memengine.recall import coverage, parts, presence
+from memengine.recall import coverage, presence
 from memengine.recall.candidate import Candidate
 from memengine.recall.inquiry import Inquiry
 from memengine.recall.packing import pack, render
@@ -17,8 +16,7 @@ _LEAST_A_PART = 48  # tokens; with less, it is better to show some parts whole t
 
 def recall(inquiry: Inquiry, budget: int, mode: Mode) -> Recall:
     count, threshold = inquiry.settings.token_counter, inquiry.settings.coverage_threshold
-    inquiry = inquiry.without_itself()
-    asked = [replace(inquiry, question=part) for part in parts.split(inquiry.question)]
+    asked = inquiry.without_itself().parts()
     frame = count(transcript.wrap([]))
     share = min(budget, frame + max(_LEAST_A_PART, (budget - frame) // len(asked)))
     found, verdicts = [], []
@@ -51,13 +49,15 @@ def recall(inquiry: Inquiry, budget: int, mode: Mode) -> Recall:
     for place, (part, own) in enumerate(zip(asked, verdicts, strict=True)):
         if mode == "archive" or not own.passed:
             archive = part.matches("archive")
-            is_present = own.passed or presence.is_present(part.question, archive)
-            found[place] = part.best(archive, share) if is_present else []
+            is_present = own.passed or presence.is_present(
+                part.question, archive, timed=bool(part.only.since or part.only.until)
+            )
+            found[place] = part.best(archive, share) if is_present or mode == "archive" else []
             absent += [] if is_present else [_name(part)]
     searched = 'The mode "archive" always searches the archive' if verdict.passed else "So the archive was searched"
-    if len(absent) == len(asked):
-        return result("not_found", [], f"{searched}, and it holds nothing on this either.")
     chosen = _merged(found, budget, count)
+    if len(absent) == len(asked):
+        return result("not_found", chosen, f"{searched}, and it holds nothing on this either.")
     searched += f", and it holds nothing on {coverage.listed(absent)}" if absent else ""
     return result("recalled", chosen, searched + ("." if chosen else f", but no hit fits in {budget} tokens."))
 

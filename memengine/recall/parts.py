@@ -15,6 +15,7 @@ _LINK = regex.compile(r"(?i)[,;、，]|and|or|\n\s*\S")  # a comma, a word, or a
 _ENDS_SENTENCE = regex.compile(r"[.?!。？]$")
 _QUESTION = regex.compile(r"[^?]+\?")
 _STANDS_ALONE = regex.compile(r"(?is)\s*(?:and )?(?:wh\w+|how)\b(?!.*\b(?:it|that|they|them|he|she|his|her|you)\b)")
+_REFERS_BACK = regex.compile(r"(?i)\b(?:each|all|they|them|their|these|those|one|its)\b")
 _CODE = regex.compile(r"(?=.*[\d_])\p{L}[\w-]+")
 _LONGEST_NAME = 4  # words
 _PLAIN_LIST = 4  # fewer ordinary words than this are one question: "friends, family and mentors"
@@ -25,9 +26,10 @@ Words = list[str]
 
 def split(question: Question) -> list[Question]:
     """One question for each thing that is asked about; the question itself if that is one thing."""
-    if cues.ERROR.search(question.text):  # a pasted error is one thing, however many commas it has
-        return [question]
     before, listed, after = _longest_list(question.text)
+    # A pasted error is one thing, however many commas it has.
+    if listed and (cues.ERROR.search(question.text.rpartition(listed[-1][0])[0]) or _is_aside(listed, after)):
+        listed = []
     names = list(dict.fromkeys(" ".join(words).strip(_AROUND_A_NAME) for words in listed))
     if len(names) >= (2 if all(map(_CODE.fullmatch, names)) else _PLAIN_LIST):
         return [_about(name, read_question(" ".join([*before, name, *after]), question.now)) for name in names]
@@ -35,6 +37,12 @@ def split(question: Question) -> list[Question]:
     if len(several) > 1 and all(map(_STANDS_ALONE.match, several)):
         return [read_question(text.strip(), question.now) for text in several]
     return [question]
+
+
+def _is_aside(listed: list[Words], after: Words) -> bool:
+    """Whether the list ends a statement, and the question that follows does not refer to it."""
+    rest = " ".join(after)
+    return listed[-1][-1].endswith(".") and "?" in rest and not _REFERS_BACK.search(rest)
 
 
 def _about(name: str, part: Question) -> Question:

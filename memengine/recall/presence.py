@@ -6,12 +6,16 @@ from memengine import weights
 from memengine.index.search import Matches
 from memengine.recall.logistic import probability
 from memengine.recall.question import Question
-from memengine.recall.signals import named_speakers
+from memengine.recall.signals import named_speakers, period
 
 _PARAPHRASE = 0.25  # the closeness at which a passage counts though it shares no word with the question
+_CLOSE_PARAPHRASE = 0.55  # the same, if the question names someone or somewhere that was never mentioned
 
 
-def is_present(question: Question, matches: Matches) -> bool:
+def is_present(question: Question, matches: Matches, *, timed: bool = False) -> bool:
+    """`timed` says that the matches were filtered by time."""
+    if not question.has_topic and (period(question, matches.catalog).any() or (timed and len(matches.catalog))):
+        return True
     verdict = by_rule(question, matches)
     if verdict is None:
         return probability(features(question, matches), weights.PRESENCE) >= weights.PRESENCE_THRESHOLD
@@ -31,12 +35,11 @@ def by_rule(question: Question, matches: Matches) -> bool | None:
         return True
     if any(word.code for word in question.words):
         return False  # ticket QX-7732 is not ticket QX-7731, however alike
+    if named_speakers(question, matches.catalog).any() and any(word.name for word in question.words):
+        return None  # a speaker's name makes all of their sentences look alike
     # The weights are fitted on questions that share words with their answers, and would miss a paraphrase.
-    # A name makes unrelated sentences look alike, though, so questions with one are left to the weights.
-    names = any(
-        word.name for word in question.words if word not in said
-    ) or not matches.catalog.speaker_terms.isdisjoint(word.term for word in question.words if word.name)
-    return True if not names and _similarity(matches) >= _PARAPHRASE else None
+    strange = any(word.name for word in question.words if word not in said)
+    return True if _similarity(matches) >= (_CLOSE_PARAPHRASE if strange else _PARAPHRASE) else None
 
 
 def features(question: Question, matches: Matches) -> dict[str, float]:

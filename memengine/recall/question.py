@@ -25,10 +25,15 @@ _WANTED: dict[Wanted, str] = {
     r"|^(?:what|where|which|who) (?:\w+ ){0,3}(?:has|have)",
     "reason": r"why|how (?:did|does|do)",
 }
-_PATTERNS = {wanted: regex.compile(rf"(?i)\b(?:{pattern})\b") for wanted, pattern in _WANTED.items()}
-_ORDINARY_NUMBER = regex.compile(r"(?i)\d{1,2}(?:st|nd|rd|th|am|pm)?|(?:19|20)\d\d")
+_WANTED_UNSPACED = {"wording": "|原话|原文|一字不差|そのまま", "time": "|什么时候|几点|いつ", "number": "|多少|いくつ"}
+_PATTERNS = {
+    wanted: regex.compile(rf"(?i)\b(?:{pattern})\b{_WANTED_UNSPACED.get(wanted, '')}")
+    for wanted, pattern in _WANTED.items()
+}
+_ORDINARY_NUMBER = regex.compile(r"(?i)\d{1,2}(?:st|nd|rd|th|am|pm)?|(?:19|20)\d\d(?:-\d\d){0,2}")
 # Words that frame a question without being its subject.
-_FRAME = frozenset(terms("kind type sort mention say said tell told remind remember recall please"))
+_FRAME = frozenset(terms("kind type sort mention say said tell told remind remember recall please talk discuss happen"))
+_TIME_WORDS = frozenset(terms("last past day night week weekend month year morning"))
 _NAME_RARITY = 0.25
 
 
@@ -39,6 +44,8 @@ class Word:
     rarity: float
     identifier: bool
     """It cannot be paraphrased: an answer holds it as it stands."""
+    narrows: bool = False
+    """It tells one thing from another: "bank" in "bank password", or the last thing of a list."""
 
     @property
     def weight(self) -> float:
@@ -69,6 +76,15 @@ class Question:
     """If it is one part of a question about many things, its thing."""
 
     @property
+    def has_topic(self) -> bool:
+        """False for "What did we talk about yesterday?"."""
+        return any(
+            word.term not in _FRAME
+            and not (cues.TIME.search(word.text) or word.text[0].isdigit() or word.term in _TIME_WORDS)
+            for word in self.words
+        )
+
+    @property
     def lookups(self) -> list[str]:
         """All that the keyword index is asked for."""
         return list(dict.fromkeys([*self.terms, *(word.term for word in self.words)]))
@@ -78,16 +94,20 @@ def read_question(text: str, now: datetime | None = None) -> Question:
     now = now or datetime.now(UTC)
     words: dict[str, Word] = {}
     found: list[str] = []
-    for token in [] if len(text) == 1 and is_unspaced(text) else tokens(text):
+    said = [] if len(text) == 1 and is_unspaced(text) else tokens(text)
+    for place, token in enumerate(said):
         own = token_terms(token)
         found += own
         if is_unspaced(token):
             words |= {pair: Word(pair, pair, 0.5, False) for pair in own}
         elif own:
             identifier = is_exact(token) and not _ORDINARY_NUMBER.fullmatch(token)
-            words.setdefault(own[0], Word(token, own[0], rarity(token), identifier))
-    if words.keys() - _FRAME:
-        words = {term: word for term, word in words.items() if term not in _FRAME}
+            before, after = said[place - 1].lower() if place else "", said[place + 1 : place + 2]
+            narrows = before == "and" or (before in ("my", "our", "the") and any(map(token_terms, after)))
+            words.setdefault(own[0], Word(token, own[0], rarity(token), identifier, narrows))
+    framing = {term for term in words if term in _FRAME or cues.GRAMMAR_PAIR.search(term)}
+    if words.keys() - framing:
+        words = {term: word for term, word in words.items() if term not in framing}
         found = [term for term in found if term not in _FRAME]
     return Question(
         text=text,

@@ -15,6 +15,8 @@ _OUTCOME = 8.0
 """Enough to put a fix beside its error. It is not fitted: the labelled data has no errors or proposals."""
 _AS_GOOD = 2.0
 """A difference in score that wording alone can make."""
+_VALUE = Trait.NUMBER | Trait.CORRECTS
+"""With no time between them, only statements like these are ordered by their arrival."""
 _GROUNDS = ("keyword", "vector", "nearby", "outcome", "period")
 """The signals that can make an entry a hit. The others only order hits."""
 
@@ -31,7 +33,8 @@ def rank(question: Question, matches: Matches) -> tuple[Rows, Scores]:
     if len(rows) and found["keyword"][rows[0]] and not question.periods:
         places = _restatements(question, matches, rows, scores)
         leaders = rows[places]
-        newest_first = leaders[np.argsort(-matches.catalog["time"][leaders], kind="stable")]
+        time, key = np.nan_to_num(matches.catalog["time"][leaders]), matches.catalog["message"][leaders]
+        newest_first = leaders[np.lexsort((-key * matches.catalog.has(_VALUE)[leaders], -time))]
         rows[places], scores[newest_first] = newest_first, scores[leaders]
     return rows, scores
 
@@ -43,9 +46,9 @@ def score(found: Mapping[str, Scores]) -> Scores:
 
 
 def _restatements(question: Question, matches: Matches, rows: Rows, scores: Scores) -> Rows:
-    """The places of the dated statements that match as the best one does. If a value changed, the newest holds."""
+    """The places of the statements that match as the best one does. If a value changed, the newest holds."""
     close = rows[scores[rows] >= scores[rows[0]] - _AS_GOOD]
-    alike = ~np.isnan(matches.catalog["time"][close]) & ~matches.catalog.has(Trait.ASKS)[close]
+    alike = ~matches.catalog.has(Trait.ASKS)[close]
     for word in question.words:
         holds = np.isin(close, matches.postings[word.term].rows)
         alike &= holds | ~holds[0]

@@ -80,6 +80,13 @@ def vectors(db: Connection, keys: Iterable[int]) -> Vectors:
     return decode([row["vector"] for row in rows])
 
 
+def of_entries(db: Connection, keys: Iterable[int]) -> tuple[list[int], Vectors]:
+    """The entry and the vector of each of their chunks."""
+    query = "SELECT entry, vector FROM chunks WHERE entry IN (SELECT value FROM json_each(?))"
+    rows = db.execute(query, (key_list(keys),)).fetchall()
+    return [row["entry"] for row in rows], decode([row["vector"] for row in rows])
+
+
 def spans(db: Connection, keys: Iterable[int]) -> dict[int, Span]:
     rows = db.execute(
         "SELECT key, start, stop FROM chunks WHERE key IN (SELECT value FROM json_each(?))", (key_list(keys),)

@@ -82,6 +82,7 @@ TIME = _any(
 )
 NUMBER = _any(r"\d\w*|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|twice|hundred|thousand")
 
+GRAMMAR_PAIR = regex.compile(r"\p{Hiragana}|[的了是我你他她吗呢吧啊很也都就什么]")
 SMALL_TALK = frozenset(
     terms(
         """

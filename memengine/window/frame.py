@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from memengine.store import archive
 from memengine.store.database import Connection
@@ -40,18 +40,28 @@ def read_frame(db: Connection, session: Session, state: WindowState, budget: int
     """It reads no further back than the budget could reach, so it costs the same however long the session is."""
     leading = takewhile(lambda stored: stored.message.role in chat.INSTRUCTING, archive.messages(db, session))
     prompt = [stored.message for stored in leading]
-    instructions = {message.content for message in prompt}
-    newest_first = (
-        stored
-        for stored in archive.backwards(db, session, state.start, archive.END)
-        if stored.message.role not in chat.INSTRUCTING or stored.message.content not in instructions
-    )
+    recent = archive.backwards(db, session, state.start, archive.END)
+    newest_first = _without_repeats(recent, {message.content for message in prompt}, budget // chat.OVERHEAD + 1)
     run = list(islice(newest_first, budget // chat.OVERHEAD + 1))
     if not any(map(_by_user, run)):
         run += islice(filter(_by_user, newest_first), 1)
     if state.request:
         run += archive.between(db, session.key, state.request, state.request)
     return Frame(chat.system_prompt(prompt), exchanges(reversed(run)))
+
+
+def _without_repeats(newest_first: Iterator[Stored], prompt: set[str | None], reach: int) -> Iterator[Stored]:
+    """A repeat of the system prompt says nothing, unless another instruction came before it."""
+    near = list(islice(newest_first, reach))
+    others = (each for each in near if each.message.role in chat.INSTRUCTING and each.message.content not in prompt)
+    changed_at = min((each.key for each in others), default=archive.END)
+    for stored in chain(near, newest_first):
+        if (
+            stored.message.role not in chat.INSTRUCTING
+            or stored.message.content not in prompt
+            or stored.key > changed_at
+        ):
+            yield stored
 
 
 def _by_user(stored: Stored) -> bool:

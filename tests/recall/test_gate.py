@@ -145,3 +145,49 @@ def test_a_question_that_was_just_added_is_no_evidence_for_itself(planned, reque
 def test_a_question_that_brings_a_new_value_is_evidence(planned):
     planned.add("How about moving stand-up to 10:30?", session="now")
     assert "10:30" in planned.recall(STAND_UP).text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "question"),
+    [
+        ("I live in Lisbon.", "I moved to Berlin last week.", "Where do I live?"),
+        ("My manager is Priya Nair.", "My new boss is Tom Weber.", "Who is my manager?"),
+    ],
+)
+def test_a_new_correction_in_other_words_is_recalled_at_once(memory, old, new, question):
+    memory.add(old, session="a")
+    memory.flush()
+    assert memory.recall(question).status == "covered"
+    memory.add(new, session="b")
+    assert new in memory.recall(question).text
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["When does our flight to Paris leave?", "What is my bank password?", "我的血型是什么？", "门禁密码的原话是什么？"],
+)
+def test_a_summary_of_something_similar_does_not_cover_a_question(memory, question):
+    for place, said in enumerate(
+        ["Our flight to Oslo leaves at 07:40.", "My wifi password is tulip.", "我的门禁密码是 4417。"]
+    ):
+        memory.add(said, session=str(place))
+    memory.flush()
+    assert memory.recall(question).fallback
+
+
+@pytest.mark.parametrize(
+    ("question", "only"),
+    [
+        ("What did we talk about yesterday?", {"now": "2026-02-12"}),
+        ("What happened on 2026-02-11?", {}),
+        ("What did we talk about?", {"since": "2026-02-11"}),
+    ],
+)
+def test_a_question_about_a_time_alone_is_answered(memory, question, only):
+    memory.add(user("The boiler was serviced.", timestamp="2026-02-11T10:00"), session="s")
+    assert "boiler" in memory.recall(question, **only).text
+
+
+def test_the_mode_archive_shows_its_best_hits_even_if_they_are_poor(planned):
+    result = planned.recall("When does the ferry to Gotland leave?", mode="archive")
+    assert (result.status, bool(result.hits)) == ("not_found", True)

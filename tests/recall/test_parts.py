@@ -61,3 +61,20 @@ def test_a_part_that_does_not_fit_the_budget_is_not_called_covered(lockers):
     assert result.status == "uncovered"
     assert result.tokens <= 100
     assert len(result.coverage.missing) == 20 - len(result.hits) > 0
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["I need milk, eggs, bread and cheese. What am I allergic to?", "Am I allergic to wheat, soy, fish or nuts?"],
+)
+def test_a_list_that_is_beside_the_point_does_not_take_over(memory, question):
+    memory.add(["I am allergic to peanuts.", "Buy milk, eggs and bread."], session="s")
+    assert "peanuts" in memory.recall(question).text
+
+
+def test_a_part_brings_its_reply_and_its_correction(quick):
+    for n, name in enumerate(["billing", "search", "gateway"]):
+        quick.add([f"Which port does {name} listen on?", f"It listens on 700{n}."], session=name)
+    quick.add(["The mailer uses port 7003.", "Actually, make that 9999."], session="mailer")
+    text = quick.recall("What are the ports of billing, search, gateway and mailer?").text
+    assert all(port in text for port in ("7000", "7001", "7002", "9999"))

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from memengine.transcript import oldest_first
 from tests.support import assistant, call, chatter, notes, result, user
 
 
@@ -148,3 +149,11 @@ def test_the_reranker_reorders_the_same_hits(open_memory):
     reranked = open_memory(reranker="cross-encoder/ms-marco-MiniLM-L6-v2")
     gains = [{hit.session: hit.score for hit in each.search("How tall is the tower?")} for each in (plain, reranked)]
     assert gains[1]["b"] - gains[1]["a"] > gains[0]["b"] - gains[0]["a"]
+
+
+def test_of_undated_values_the_last_added_leads(memory):
+    memory.add("The locker code is 1111.", session="a")
+    memory.add("The locker code is 2222 for the whole of the coming season.", session="b")
+    recalled = memory.recall("What is the locker code?")
+    assert "2222" in recalled.hits[0].text
+    assert [hit.session for hit in oldest_first(recalled, recalled.hits)] == ["a", "b"]
