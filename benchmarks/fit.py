@@ -21,6 +21,7 @@ from memengine.recall.inquiry import Inquiry
 from memengine.recall.logistic import probability
 from memengine.recall.packing import render
 from memengine.recall.signals import signals
+from memengine.recall.vetoes import veto
 from memengine.store.entries import Filter
 from memengine.text.times import parse_time
 
@@ -91,7 +92,7 @@ def fit_coverage(filled: Filled) -> tuple[dict[str, float], float]:
     examples = [
         (coverage.features(evidence), question.answered_by(render(evidence.shown)))
         for question, evidence in asked
-        if coverage.veto(evidence) is None
+        if veto(evidence) is None
     ]
     fitted = fit_logistic(examples)
     scores = sorted((probability(found, fitted) for found, _ in examples), reverse=True)

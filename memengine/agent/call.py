@@ -12,7 +12,7 @@ from memengine import transcript
 from memengine.agent.pages import Entry, Pages
 from memengine.errors import InvalidInputError
 from memengine.memory import Memory
-from memengine.message import Message, describe
+from memengine.message import Message, describe, mend
 from memengine.models import Hit
 
 T = TypeVar("T")
@@ -68,7 +68,11 @@ class Call(BaseModel):
         try:
             # Models fill the fields that they do not need with null or "".
             return cls.model_validate(
-                {key: value for key, value in (arguments or {}).items() if value not in (None, "")}
+                {
+                    mend(str(key)): mend(value) if isinstance(value, str) else value
+                    for key, value in (arguments or {}).items()
+                    if value not in (None, "")
+                }
             )
         except ValidationError as error:
             raise InvalidInputError(f"{takes} But {describe(error)}") from None

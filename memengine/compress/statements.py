@@ -8,15 +8,13 @@ from itertools import pairwise
 import regex
 
 from memengine import transcript
+from memengine.compress.records import LONGEST_VALUE, records, short
 from memengine.message import Message, ToolCall
 from memengine.models import Kind
 from memengine.text import cues
-from memengine.text.budget import clip
 from memengine.text.sentences import sentences
 from memengine.text.terms import is_exact, tokens
 
-_LONGEST_VALUE = 80
-_FIELDS_TOGETHER = 120  # characters
 _PATH_FIELD = regex.compile(r"(?i)path|file")
 _WRITES_FILE = regex.compile(r"(?i)write|edit|create|patch|replace|insert|append|delete|remove|move|rename|save")
 _EDITS = regex.compile(r"(?i)edit|patch|insert|replace")
@@ -102,7 +100,7 @@ def _kind(sentence: str) -> Kind:
 def _of_message(message: Message) -> Iterator[Statement]:
     content = transcript.without_echo(message.content or "")
     if (data := transcript.parse_json(content)) is not None:
-        for text in _records(data):
+        for text in records(data):
             yield Statement(message, text, "error" if cues.ERROR.search(text) else "fact")
     else:
         lines = content.splitlines()
@@ -127,19 +125,15 @@ def _of_line(message: Message, line: str) -> Iterator[Statement]:
 
 def _of_diff(message: Message, line: str) -> Iterator[Statement]:
     if line.startswith("+++ "):
-        yield Statement(message, f"changed {_short(line[4:])}", "file")
+        yield Statement(message, f"changed {short(line[4:])}", "file")
     elif line.startswith(("+", "-")) and not line.startswith("--- ") and line[1:].strip():
-        yield Statement(message, _short(line), acts=True)
+        yield Statement(message, short(line), acts=True)
 
 
 def _verdict(proposal: Message, answer: Message) -> Iterator[Statement]:
     """The user's short yes or no, with what it answers."""
-    said = " ".join((answer.content or "")[: 2 * _LONGEST_VALUE].split())
-    if (
-        (proposal.role, answer.role) == ("assistant", "user")
-        and len(said) <= _LONGEST_VALUE
-        and cues.ASSENT.match(said)
-    ):
+    said = " ".join((answer.content or "")[: 2 * LONGEST_VALUE].split())
+    if (proposal.role, answer.role) == ("assistant", "user") and len(said) <= LONGEST_VALUE and cues.ASSENT.match(said):
         ending = sentences(transcript.without_echo(proposal.content or "")[-600:])[-2:]
         if proposed := [text for text in ending if cues.PROPOSAL.search(text)]:
             kind: Kind = "rejected" if cues.REFUSAL.match(said) else "decision"
@@ -153,9 +147,9 @@ def _of_call(message: Message, call: ToolCall) -> Iterator[Statement]:
     paths = [value for key, value in fields.items() if _PATH_FIELD.search(key) and isinstance(value, str)]
     paths += _PATCHED_PATH.findall(arguments)
     if paths and _WRITES_FILE.search(f"{name} {str(fields.get('command', ''))[:20]}"):
-        yield Statement(message, f"{name} {' '.join(map(_short, dict.fromkeys(paths)))}", "file")
+        yield Statement(message, f"{name} {' '.join(map(short, dict.fromkeys(paths)))}", "file")
     else:
-        for place, text in enumerate(_records(data) if data is not None else [_short(arguments)]):
+        for place, text in enumerate(records(data) if data is not None else [short(arguments)]):
             yield Statement(message, f"{name}({text})", acts=place == 0 and _ACTS.search(name) is not None)
 
 
@@ -166,36 +160,6 @@ def _edited_file(asked: Message, answer: Message) -> Iterator[Statement]:
         unnamed = _EDITS.search(name) and all(each.kind != "file" for each in _of_call(asked, call))
         if unnamed and not cues.ERROR.search(said[:500]) and (path := _PATH.search(said[:500])):
             yield Statement(answer, f"{name} {path[0]}", "file")
-
-
-def _records(data: object) -> Iterator[str]:
-    """JSON as lines of `key=value`. An object that takes several lines begins each with its first field."""
-    waiting = [("", data)]
-    while waiting:
-        name, value = waiting.pop()
-        pairs = list(value.items()) if isinstance(value, dict) else [(name, each) for each in _as_list(value)]
-        line = subject = ""
-        for key, inner in pairs:
-            if isinstance(inner, str | bool) and (shown := _short(str(inner))):
-                field = f"{key}={shown}" if key else shown
-                if line and len(line) + len(field) > _FIELDS_TOGETHER:
-                    yield line
-                    line = subject
-                line += f", {field}" if line else field
-                subject = subject or field[:_LONGEST_VALUE]
-            if isinstance(inner, str) and len(inner) > _LONGEST_VALUE:
-                yield from sentences(inner)
-        if line:
-            yield line
-        waiting += [pair for pair in reversed(pairs) if isinstance(pair[1], dict | list)]
-
-
-def _as_list(value: object) -> list[object]:
-    return value if isinstance(value, list) else []
-
-
-def _short(value: str) -> str:
-    return clip(" ".join(value[: 4 * _LONGEST_VALUE].split()), lambda text: len(text) <= _LONGEST_VALUE)
 
 
 def _with_goal(found: list[Statement]) -> list[Statement]:

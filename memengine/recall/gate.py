@@ -9,6 +9,7 @@ from memengine.recall import coverage, presence
 from memengine.recall.candidate import Candidate
 from memengine.recall.inquiry import Inquiry
 from memengine.recall.packing import pack, render
+from memengine.recall.vetoes import listed
 from memengine.text.budget import TokenCounter
 
 _LEAST_A_PART = 48  # tokens; with less, it is better to show some parts whole than all of them cut
@@ -58,7 +59,7 @@ def recall(inquiry: Inquiry, budget: int, mode: Mode) -> Recall:
     chosen = _merged(found, budget, count)
     if len(absent) == len(asked):
         return result("not_found", chosen, f"{searched}, and it holds nothing on this either.")
-    searched += f", and it holds nothing on {coverage.listed(absent)}" if absent else ""
+    searched += f", and it holds nothing on {listed(absent)}" if absent else ""
     return result("recalled", chosen, searched + ("." if chosen else f", but no hit fits in {budget} tokens."))
 
 
@@ -86,7 +87,7 @@ def _combined(asked: Sequence[Inquiry], verdicts: Sequence[Coverage]) -> Coverag
         return verdicts[0]
     missing = [_name(part) for part, verdict in zip(asked, verdicts, strict=True) if not verdict.passed]
     reason = f"The summaries cover {len(asked) - len(missing)} of the question's {len(asked)} parts"
-    reason += f", but not {coverage.listed(missing)}." if missing else "."
+    reason += f", but not {listed(missing)}." if missing else "."
     return Coverage(passed=not missing, score=min(each.score for each in verdicts), missing=missing, reason=reason)
 
 

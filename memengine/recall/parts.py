@@ -4,11 +4,15 @@ from dataclasses import replace
 from itertools import groupby, takewhile
 from statistics import mode
 
+import numpy as np
 import regex
 
+from memengine.index.catalog import Rows
+from memengine.index.search import Matches
 from memengine.recall.question import Question, Word, read_question
 from memengine.text import cues
 from memengine.text.terms import terms
+from memengine.text.traits import Trait
 
 _SEPARATOR = regex.compile(r"((?:[ \t]*+(?:[,;\n、，]|:\s|(?<!\S)(?:and|or)\s)\s*+(?:[-*•] |\d{1,3}[.)] )?)++)")
 _LINK = regex.compile(r"(?i)[,;、，]|and|or|\n\s*\S")  # a comma, a word, or a line with a bullet
@@ -17,6 +21,8 @@ _QUESTION = regex.compile(r"[^?]+\?")
 _STANDS_ALONE = regex.compile(r"(?is)\s*(?:and )?(?:wh\w+|how)\b(?!.*\b(?:it|that|they|them|he|she|his|her|you)\b)")
 _REFERS_BACK = regex.compile(r"(?i)\b(?:each|all|they|them|their|these|those|one|its)\b")
 _CODE = regex.compile(r"(?=.*[\d_])\p{L}[\w-]+")
+_HITS_A_PART = 3
+_BRIEF_TERMS = 8
 _LONGEST_NAME = 4  # words
 _PLAIN_LIST = 4  # fewer ordinary words than this are one question: "friends, family and mentors"
 _AROUND_A_NAME = "\"'`“”‘’()[].?!。？"
@@ -37,6 +43,18 @@ def split(question: Question) -> list[Question]:
     if len(several) > 1 and all(map(_STANDS_ALONE.match, several)):
         return [read_question(text.strip(), question.now) for text in several]
     return [question]
+
+
+def rows_about(subject: Word, ranked: Rows, matches: Matches) -> Rows:
+    """What one thing of many gets: the best rows that name it, each with its reply or a correction right after it."""
+    catalog = matches.catalog
+    asks, corrects, sessions = catalog.has(Trait.ASKS), catalog.has(Trait.CORRECTS), catalog.session_index
+    found = []
+    for row in ranked[np.isin(ranked, matches.postings[subject.term].rows)][:_HITS_A_PART]:
+        after = [later for later in range(row + 1, min(row + 3, len(catalog))) if sessions[later] == sessions[row]]
+        brief = (later for later in after if catalog["length"][later] < _BRIEF_TERMS)
+        found += [row, *after[: int(asks[row])], *(later for later in brief if corrects[later])]
+    return np.array(list(dict.fromkeys(found)), dtype=np.int64)
 
 
 def _is_aside(listed: list[Words], after: Words) -> bool:

@@ -9,9 +9,10 @@ import regex
 from memengine.text import cues
 from memengine.text.periods import Period, named_periods
 from memengine.text.rarity import rarity
+from memengine.text.sentences import sentences
 from memengine.text.terms import is_exact, is_opaque, is_unspaced, terms, token_terms, tokens
 
-Wanted = Literal["wording", "list", "time", "number", "code", "reason", "anything"]
+Wanted = Literal["wording", "list", "time", "number", "code", "anything"]
 
 _WANTED: dict[Wanted, str] = {
     "wording": r"verbatim|word[- ]for[- ]word|quote|exact(?:ly)? (?:word|phras|text|message|error|output|command)\w*"
@@ -23,7 +24,6 @@ _WANTED: dict[Wanted, str] = {
     "list": r"list|all (?:the|of|my|our)|both|every|in common|what are|which (?:\w+ )?\w+[^s\W]s"
     r"|what (?!is|was|does|has|\w+ (?:is|was)\b)(?:\w+ ){0,2}\w+[^s\W]s (?:do|does|did|has|have|are|were)"
     r"|^(?:what|where|which|who) (?:\w+ ){0,3}(?:has|have)",
-    "reason": r"why|how (?:did|does|do)",
 }
 _WANTED_UNSPACED = {"wording": "|原话|原文|一字不差|そのまま", "time": "|什么时候|几点|いつ", "number": "|多少|いくつ"}
 _PATTERNS = {
@@ -35,6 +35,8 @@ _ORDINARY_NUMBER = regex.compile(r"(?i)\d{1,2}(?:st|nd|rd|th|am|pm)?|(?:19|20)\d
 _FRAME = frozenset(terms("kind type sort mention say said tell told remind remember recall please talk discuss happen"))
 _TIME_WORDS = frozenset(terms("last past day night week weekend month year morning"))
 _NAME_RARITY = 0.25
+_LONGEST_REQUEST = 10_000  # characters
+_OPEN_QUESTION = regex.compile(r"(?i)\b(?:what|which|when|where|who|why|how|remember|remind)\b")
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,17 @@ class Question:
     def lookups(self) -> list[str]:
         """All that the keyword index is asked for."""
         return list(dict.fromkeys([*self.terms, *(word.term for word in self.words)]))
+
+    def is_all_of(self, request: str) -> bool:
+        """Whether a request adds nothing to it: no statement, and no value as in "How about 10:30?"."""
+        if len(request) > _LONGEST_REQUEST:
+            return False
+        for sentence in sentences(request):
+            new = set(terms(sentence)) - cues.SMALL_TALK - set(self.terms)
+            asks = sentence.endswith(("?", "？")) and _OPEN_QUESTION.search(sentence)
+            if any(map(is_exact, new)) or (new and not asks):
+                return False
+        return True
 
 
 def read_question(text: str, now: datetime | None = None) -> Question:

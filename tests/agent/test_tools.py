@@ -221,3 +221,8 @@ def test_ask_recall_is_answered_by_the_llm_and_survives_its_failure(open_llm, se
     server.script(fails(400))
     reply = tools.call("ask_recall", question)
     assert FACT in reply and "No answer could be written" in reply and "answered 400" in caplog.text
+
+
+def test_broken_unicode_in_an_argument_gets_a_reply(quick):
+    quick.add("hello", session="s")
+    assert "Error" in Tools(quick, "s").call("databus_query", '{"id": "\\ud800"}')
