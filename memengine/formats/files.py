@@ -51,7 +51,7 @@ def read_records(path: Path) -> tuple[list[Record], list[str]]:
             raise FormatError(f"line {line} is nested too deeply to be a transcript. Flatten it.") from None
         except ValueError as error:
             cause = (
-                f"line {error.lineno} is not valid JSON ({error.msg})"
+                f"line {error.lineno} is not valid JSON ({error.msg}, column {error.colno})"
                 if isinstance(error, json.JSONDecodeError)
                 else f"line {line}: {error}"
             )

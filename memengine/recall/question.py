@@ -92,8 +92,13 @@ class Question:
         return list(dict.fromkeys([*self.terms, *(word.term for word in self.words)]))
 
     def is_all_of(self, request: str) -> bool:
-        """Whether a request adds nothing to it: no statement, and no value as in "How about 10:30?"."""
-        if len(request) > _LONGEST_REQUEST:
+        """Whether a request asks this and adds nothing: no statement, and no value as in "How about 10:30?"."""
+        if request.strip() == self.text:
+            return True
+        if len(request) > _LONGEST_REQUEST or not _OPEN_QUESTION.search(self.text):
+            return False
+        said = set(terms(request))
+        if sum(word.term in said for word in self.words) < 2 / 3 * len(self.words):
             return False
         for sentence in sentences(request):
             new = set(terms(sentence)) - cues.SMALL_TALK - set(self.terms)

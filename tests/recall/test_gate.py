@@ -191,3 +191,9 @@ def test_a_question_about_a_time_alone_is_answered(memory, question, only):
 def test_the_mode_archive_shows_its_best_hits_even_if_they_are_poor(planned):
     result = planned.recall("When does the ferry to Gotland leave?", mode="archive")
     assert (result.status, bool(result.hits)) == ("not_found", True)
+
+
+@pytest.mark.parametrize("query", ["Zanzibar", "What did I ask about Zanzibar?"])
+def test_an_unanswered_question_can_itself_be_recalled(memory, query):
+    memory.add("What is the plan for the Zanzibar trip?", session="s")
+    assert "plan" in memory.recall(query).text
