@@ -1,6 +1,7 @@
 """The lines of a long message that bear on a question."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -46,10 +47,11 @@ def excerpt(text: str, wanted: Sequence[str], nearest: Span | None, fits: Callab
 def _regions(text: str, wanted: Sequence[str], nearest: Span | None) -> list[Span]:
     if len(text) <= _READ_WHOLE:
         return [(0, len(text))]
-    # A stem is nearly always the beginning of its word, but for its last letter ("happi").
-    lowered = text.lower() if text.isascii() else text.replace("İ", "I").lower()
-    spellings = {term.removesuffix("i") if len(term) > 3 else term for term in wanted}
-    places = sorted((list(islice(_find_all(lowered, each), 50 * _PLACES)) for each in spellings), key=len)
+    lowered = text.replace("İ", "I").lower()  # the one letter that grows in lower case
+    places = sorted(
+        ([found.start() for found in islice(_spelling(term).finditer(lowered), 50 * _PLACES)] for term in wanted),
+        key=len,
+    )
     spots = [nearest or (0, 0), *islice(((at, at) for each in places for at in each), _PLACES)]
     regions: list[Span] = []
     for first, last in sorted(spots):
@@ -60,11 +62,10 @@ def _regions(text: str, wanted: Sequence[str], nearest: Span | None) -> list[Spa
     return regions
 
 
-def _find_all(text: str, part: str) -> Iterator[int]:
-    at = text.find(part)
-    while at >= 0:
-        yield at
-        at = text.find(part, at + len(part))
+def _spelling(term: str) -> re.Pattern[str]:
+    """A stem is nearly always the beginning of its word, but for a last "i" ("happi")."""
+    stems = (re.escape(stem.removesuffix("i") if len(stem) > 3 else stem) for stem in term.split())
+    return re.compile(r"\w{0,8}\W{1,3}".join(stems))
 
 
 def _scores(text: str, spans: list[Span], wanted: Sequence[str], nearest: Span | None) -> Scores:
