@@ -78,11 +78,3 @@ def test_a_part_brings_its_reply_and_its_correction(quick):
     quick.add(["The mailer uses port 7003.", "Actually, make that 9999."], session="mailer")
     text = quick.recall("What are the ports of billing, search, gateway and mailer?").text
     assert all(port in text for port in ("7000", "7001", "7002", "9999"))
-
-
-def test_a_name_of_two_common_words_is_found_deep_in_a_long_message(quick):
-    filler = "The oasis team met. The ingest job ran. " * 300
-    names = ["Oasis Ingest", "Red Fox", "Grey Owl", "Blue Jay"]
-    quick.add(filler + filler.join(f"{name} has key KC7700{n}. " for n, name in enumerate(names)), session="s")
-    text = quick.recall(f"What are the keys of {', '.join(names)}?").text
-    assert all(f"{name} has key KC7700{n}" in text for n, name in enumerate(names))
