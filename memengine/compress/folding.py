@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from memengine import transcript
 from memengine.compress.compressor import FLOOR_TOKENS, stamp
 from memengine.compress.salience import term_values, weight
-from memengine.compress.statements import Statement
+from memengine.compress.statements import Statement, statements
 from memengine.message import Message
 from memengine.models import Item, Summary
 from memengine.text.budget import TokenCounter
@@ -47,13 +47,16 @@ def fold(namespace: str, members: Sequence[Summary], sources: Sequence[Message],
 
 
 def _most_valuable(items: list[Item], sources: Sequence[Message], limit: int, count: TokenCounter) -> list[Item]:
+    # An item is weighed as it was in its block, where it showed whether it was routine or a line of a log.
+    said = {(each.message.id, each.text): each for each in statements(sources)}
     by_id = {message.id: message for message in sources}
     speakers = {term for item in items for term in terms(item.speaker)}
 
     def worth(place: int) -> tuple[float, int]:
         item = items[place]
         value = sum(term_values(item.text, speakers).values())
-        factor = weight(Statement(by_id[item.message_ids[-1]], item.text, item.kind))
+        source = by_id[item.message_ids[-1]]
+        factor = weight(said.get((source.id, item.text)) or Statement(source, item.text, item.kind))
         return value * factor / (count(item.text) + _LABEL_TOKENS), place
 
     # Of repeats and of equals, the later one wins: it is the newer state.

@@ -56,3 +56,14 @@ def test_forgetting_takes_only_the_fold_that_drew_on_the_message(folded):
     assert generation(folded, 2) == later
     folded.context("s", max_tokens=4000)
     assert generation(folded, 2)[0].message_ids[0] == first.message_ids[0]
+
+
+def test_a_fold_prefers_a_statement_to_log_lines_full_of_identifiers(open_memory):
+    memory = open_memory(embedder=HashEmbedder(), token_counter=quarter, summary_ratio=0.5)
+    fact = "The spare key is with the neighbour in Alnwick."
+    for block in range(folding.WIDTH):
+        log = (f"10:00:{n:02d} INFO job{block}x{n * 7919} took req{block}y{n * 104729}" for n in range(12))
+        memory.add([user("\n".join(log)), user(fact if block == 0 else "ok")], session="s")
+        memory.flush()
+    fold = folding.fold("default", memory.summaries("s"), memory.messages("s"), quarter)
+    assert fact in fold.text
