@@ -51,3 +51,7 @@ class LLMError(MemengineError):
 
 class FlushTimeoutError(MemengineError, TimeoutError):
     """`flush` gave up waiting. The work goes on."""
+
+
+def closed_early() -> StoreError:
+    return StoreError("The memory was closed before its work was done. Open it again and flush.")

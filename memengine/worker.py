@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import TypeVar
 
-from memengine.errors import StoreError
+from memengine.errors import closed_early
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Worker:
         future: Future[None] = Future()
         with self._changed:
             if self._stopping:
-                raise _closed()
+                raise closed_early()
             self._jobs.append((steps, future))
             self._wake()
         return future
@@ -77,7 +77,7 @@ class Worker:
         try:
             for _ in steps:
                 if self._stopping:
-                    raise _closed()
+                    raise closed_early()
         except BaseException as error:  # noqa: BLE001 - raised again in the thread that waits
             future.set_exception(error)
         else:
@@ -110,7 +110,3 @@ def in_thread(call: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, name="memengine-call", daemon=True).start()
     return future
-
-
-def _closed() -> StoreError:
-    return StoreError("The memory was closed before its work was done. Open it again and flush.")

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from memengine.embed import DEFAULT_MODEL, Vectors
-from memengine.errors import EmbedderError, EmbedderMismatchError, StoreError
+from memengine.errors import EmbedderError, EmbedderMismatchError, closed_early
 from memengine.index.encoder import Encoder
 from memengine.message import Role
 from memengine.models import Hit, Tier
@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 class Vectorizer:
     def __init__(self, database: Database, requested: Encoder | None, device: str) -> None:
         self._database = database
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._query = lru_cache(maxsize=64)(Encoder.query)  # both tiers ask for the same question
         self.closing = threading.Event()
         with database.read() as db:
@@ -60,8 +60,9 @@ class Vectorizer:
 
     def catch_up(self, namespace: int, tier: Tier, *, all_of_it: bool) -> None:
         """Embed what a search is about to need: all of it, or the newest if that is quick."""
-        if not self._next_batch(namespace, tier):
-            return
+        with self._database.read() as db:
+            if not chunks.to_embed(db, namespace, tier, 1):
+                return
         self.prepare()
         if not self._lock.acquire(timeout=-1 if all_of_it else _WAIT_SECONDS):
             return
@@ -111,7 +112,7 @@ class Vectorizer:
         parts = []
         for start in range(0, len(texts), _BATCH_PIECES):
             if self.closing.is_set():  # one huge message must not hold up `close`
-                raise StoreError("The memory was closed before its work was done. Open it again and flush.")
+                raise closed_early()
             parts.append(self.encoder.passages(texts[start : start + _BATCH_PIECES]))
         vectors = np.concatenate(parts)
         with self._database.write() as db:

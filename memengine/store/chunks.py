@@ -102,10 +102,6 @@ def after(db: Connection, key: int, limit: int) -> list[sqlite3.Row]:
     ).fetchall()
 
 
-def count_after(db: Connection, key: int) -> int:
-    return int(db.execute("SELECT count(*) FROM chunks WHERE key > ?", (key,)).fetchone()[0])
-
-
 def stale(db: Connection, limit: int) -> list[int]:
     return [row["key"] for row in db.execute("SELECT key FROM stale_chunks LIMIT ?", (limit,))]
 
