@@ -21,7 +21,7 @@ from benchmarks.mrcr_embedders import CachedEmbedder, NoEmbedder
 from benchmarks.mrcr_scoring import account, paired, score
 from memengine import LLMError, Memory, Recall, Summary
 from memengine.embed import DEFAULT_MODEL
-from memengine.embed.sentence import SentenceEmbedder
+from memengine.embed.choice import load_embedder
 
 SESSION = "mrcr"
 WINDOW_TOKENS, RECALL_TOKENS = 128_000, 8_000
@@ -172,7 +172,7 @@ def main(arguments: list[str] | None = None) -> None:
     seconds: dict[str, float] = {}
     with timed(seconds, "generate"):
         corpus = generate(options.seed, blocks=round(options.scale * BLOCKS))
-    model = NoEmbedder() if options.embedder == "none" else SentenceEmbedder.load(options.embedder, options.device)
+    model = NoEmbedder() if options.embedder == "none" else load_embedder(options.embedder, options.device)
     with closing(CachedEmbedder(model, options.embedder, options.vector_cache)) as embedder, timed(seconds, "runs"):
         runs = [run(corpus, ratio, llm=options.llm, embedder=embedder) for ratio in options.ratio or RATIOS]
     report(

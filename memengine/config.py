@@ -15,6 +15,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from memengine import weights
 from memengine.embed import DEFAULT_MODEL
+from memengine.embed.choice import Precision
 from memengine.errors import SettingsError
 from memengine.message import describe
 from memengine.text.budget import TokenCounter, count_tokens
@@ -36,6 +37,10 @@ class Settings(BaseSettings):
     embedder: Any = DEFAULT_MODEL
     reranker: str | None = Field(default=None, min_length=1)
     device: str = "auto"
+    precision: Precision = "auto"
+    workers: int | None = Field(default=None, ge=1, le=1_024)
+    ray: str | None = Field(default=None, min_length=1)
+    chroma_url: str | None = Field(default=None, repr=False)
     token_counter: TokenCounter = count_tokens
     coverage_threshold: float = Field(default=weights.COVERAGE_THRESHOLD, ge=0, le=1)
     exact_below: int = Field(default=25_000, ge=0)
@@ -75,6 +80,14 @@ class Settings(BaseSettings):
             return value
         raise ValueError(f'is {value!r}; give "auto", "cpu", "cuda" or a card such as "cuda:1"')
 
+    @field_validator("chroma_url", mode="before")
+    @classmethod
+    def _chroma_url(cls, value: object) -> str | None:
+        url = None if value is None else check_url(value, "http://localhost:8000")
+        if url and "@" in urlsplit(url).netloc:
+            raise ValueError("holds a password, which Chroma would not send; use its CHROMA_CLIENT_AUTH_* variables")
+        return url
+
     # These two run before pydantic's own checks, whose errors would quote the value.
     @field_validator("llm_base_url", mode="before")
     @classmethod
@@ -87,9 +100,9 @@ class Settings(BaseSettings):
         return None if value is None else check_key(value.get_secret_value() if isinstance(value, SecretStr) else value)
 
 
-def check_url(value: object) -> str:
+def check_url(value: object, example: str = "http://localhost:11434/v1") -> str:
     """The error does not quote the value, which may hold a password."""
-    advice = 'is not an HTTP address; give one such as "http://localhost:11434/v1"'
+    advice = f'is not an HTTP address; give one such as "{example}"'
     try:
         parts = urlsplit(url := str(value).strip())
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -1,18 +1,23 @@
-"""The parts of an open store, wired together, and the slow work that keeps them in step."""
+"""The parts of an open store, wired together."""
 
-from collections.abc import Generator
 from pathlib import Path
-from typing import get_args
+from typing import Any
 
+from memengine.backlog import Backlog
+from memengine.cluster import Cluster
+from memengine.compress import spread
 from memengine.compress.compressor import Compressor
 from memengine.compress.extractive import ExtractiveSummarizer
+from memengine.compress.writing import Writer
 from memengine.config import Settings
 from memengine.embed import DEFAULT_MODEL
-from memengine.embed.device import resolve_device
+from memengine.embed.device import cores, resolve_device
 from memengine.embed.reranker import load_reranker
-from memengine.errors import LLMError, SummaryError
+from memengine.errors import LLMError
 from memengine.index.chroma import ChromaMirror
 from memengine.index.encoder import Encoder
+from memengine.index.model import StoreModel
+from memengine.index.reindex import reindex
 from memengine.index.search import Index
 from memengine.index.vectorizer import Vectorizer
 from memengine.llm.client import Client
@@ -20,11 +25,13 @@ from memengine.llm.endpoint import find_endpoint
 from memengine.llm.meter import Meter
 from memengine.llm.server import Server
 from memengine.llm.summarizer import LLMSummarizer
-from memengine.models import Progress, Tier
-from memengine.store import archive, chunks
-from memengine.store.database import FILE_NAME, Database, get_meta, revision, set_meta
+from memengine.models import Progress
+from memengine.store import archive
+from memengine.store.database import FILE_NAME, Database, get_meta, set_meta
 from memengine.store.rebuild import refresh_entries
 from memengine.worker import Steps, Worker
+
+_MOST_WORKERS = 8  # more would wait for the one process that commits
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
@@ -36,17 +43,18 @@ class Engine:
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         endpoint = find_endpoint(settings)
-        if settings.device.startswith("cuda"):
+        self.settings = settings
+        self._cluster = Cluster(settings.ray, settings.device) if settings.ray else None
+        if settings.device.startswith("cuda") and not self._cluster:
             resolve_device(settings.device)
-        requested = Encoder(settings.embedder, settings.device) if "embedder" in settings.model_fields_set else None
+        requested = self.encoder(settings.embedder) if "embedder" in settings.model_fields_set else None
         if requested and requested.name != DEFAULT_MODEL and not (folder / FILE_NAME).exists():
             requested.load()  # a wrong name must leave no store behind
         if settings.reranker:
             load_reranker(settings.reranker, settings.device)
-        self.settings = settings
         self.database = Database(folder)
         try:
-            self.vectorizer = Vectorizer(self.database, requested, settings.device)
+            self.model = StoreModel(self.database, requested, self.encoder)
             refresh_entries(self.database)
             ratio = self._remembered_ratio()
         except BaseException:
@@ -54,13 +62,15 @@ class Engine:
             raise
         self._server = Server(endpoint, settings.llm_timeout) if endpoint else None
         self._meter = Meter(self.database, settings.llm_token_cap)
-        summarizer = ExtractiveSummarizer() if isinstance(settings.summarizer, str) else settings.summarizer
         llm = LLMSummarizer(endpoint.model, self.llm) if endpoint and settings.summarizer == "openai" else None
-        concurrency = settings.llm_concurrency if llm else 1
-        self.compressor = Compressor(self.database, summarizer, ratio, settings.token_counter, llm, concurrency)
-        self.chroma = ChromaMirror(self.database)
-        self.index = Index(self.database, self.vectorizer, self.chroma, settings)
+        self.compressor = self._compressor(ratio, llm)
+        self.vectorizer = Vectorizer(self.database, self.model)
+        self.chroma = ChromaMirror(self.database, settings.chroma_url, on_behind=lambda: self.changed(""))
+        self.index = Index(self.database, self.model, self.vectorizer, self.chroma, settings)
         self.worker = Worker(lambda namespace: self.work(namespace, finish=False))
+
+    def encoder(self, embedder: Any) -> Encoder:
+        return Encoder(embedder, self.settings.device, self.settings.precision, self._cluster)
 
     @property
     def has_llm(self) -> bool:
@@ -85,66 +95,34 @@ class Engine:
 
     def work(self, namespace: str, *, finish: bool, progress: Progress = no_progress) -> Steps:
         """Summarise and embed what is pending. Without `finish`, blocks that may still grow are left."""
-        yield
-        failures: list[SummaryError] = []
-        yield from self._summarize(namespace, finish, progress, failures)
-        embedded = yield from self._embed(namespace, progress)
-        if finish or embedded:
-            self.chroma.sync()
-        if failures:
-            raise failures[0]
+        parts = self.database, self.compressor, self.vectorizer, self.chroma
+        return Backlog(*parts, namespace, finish, progress, on_cluster=finish and bool(self._cluster)).steps()
 
     def reindex(self, encoder: Encoder, progress: Progress) -> Steps:
-        self.vectorizer.replace(encoder)
-        with self.database.read() as db:
-            namespaces = archive.namespaces(db)
-        for namespace in namespaces:
-            yield from self._embed(namespace, progress)
-        self.chroma.sync()
+        yield from reindex(self.database, self.model, encoder, self.vectorizer.closing, progress)
+        yield from self.chroma.sync(progress)
 
     def close(self) -> None:
         if self.database.is_inherited:
             return
         self.vectorizer.closing.set()
         self.worker.stop(interrupt=self._server.close if self._server else None)
+        self.vectorizer.settle()
         self.chroma.close()
         self.database.close()
+        if self._cluster:
+            self._cluster.close()
 
-    def _summarize(self, namespace: str, finish: bool, progress: Progress, failures: list[SummaryError]) -> Steps:
-        """A block that fails holds up its own session, and nothing else."""
-        with self.database.read() as db:
-            waiting, started_at = archive.unsummarized_counts(db, namespace), revision(db)
-        done, total = 0, sum(waiting.values())
-        while waiting:
-            for session, outcome in self.compressor.compress_round(namespace, waiting, finish=finish).items():
-                if isinstance(outcome, SummaryError):
-                    failures.append(outcome)
-                elif outcome:
-                    done += min(outcome, waiting[session])
-                    waiting[session] -= outcome
-                    progress("Summarising", done, total)
-                    if waiting[session] > 0:
-                        continue
-                del waiting[session]
-            yield
-        with self.database.read() as db:
-            disturbed = revision(db) != started_at
-        if disturbed and not failures:  # forgetting can make blocks pending again
-            yield from self._summarize(namespace, finish, progress, failures)
-
-    def _embed(self, namespace: str, progress: Progress) -> Generator[None, None, int]:
-        with self.database.read() as db:
-            key = archive.namespace_key(db, namespace)
-            total = chunks.count_to_embed(db, key)
-        done = 0
-        if total:
-            progress("Embedding", 0, total)
-        for tier in get_args(Tier):
-            while taken := self.vectorizer.embed_batch(key, tier):
-                done += taken
-                progress("Embedding", done, max(done, total))
-                yield
-        return done
+    def _compressor(self, ratio: float, llm: LLMSummarizer | None) -> Compressor:
+        settings = self.settings
+        is_own = not isinstance(settings.summarizer, str)
+        writer = Writer(settings.summarizer if is_own else ExtractiveSummarizer(), ratio, settings.token_counter, llm)
+        if llm:
+            return Compressor(self.database, writer, spread.threads(settings.llm_concurrency))
+        # The model needs cores too. A summariser of the user's may not survive being copied, unless they say so.
+        workers = settings.workers or (1 if is_own else min(cores() // 2, _MOST_WORKERS))
+        bulk = self._cluster.spread if self._cluster else spread.processes(workers) if workers > 1 else None
+        return Compressor(self.database, writer, spread.ONE_BY_ONE if is_own else spread.QUICK, bulk)
 
     def _remembered_ratio(self) -> float:
         with self.database.read() as db:

@@ -49,6 +49,10 @@ class LLMError(MemengineError):
     """No LLM is configured, its server failed, its replies were unusable, or the spending cap is reached."""
 
 
+class ClusterError(MemengineError):
+    """The Ray cluster cannot be reached, or its work failed. That work stays pending."""
+
+
 class FlushTimeoutError(MemengineError, TimeoutError):
     """`flush` gave up waiting. The work goes on."""
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import count
 
-from memengine.compress.compressor import restore_ratio, stamp
+from memengine.compress.compressor import restore_ratio
+from memengine.compress.writing import stamp
 from memengine.errors import ConflictError, NotFoundError
 from memengine.store import archive, mailbox, summaries, windows
 from memengine.store.database import Connection

@@ -17,7 +17,6 @@ from memengine.arguments import Time
 from memengine.config import default_store, load_settings
 from memengine.engine import Engine, no_progress
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
-from memengine.index.encoder import Encoder
 from memengine.ingest import ingest
 from memengine.llm.ask import ask
 from memengine.mailbox import Mailbox
@@ -209,7 +208,7 @@ class Memory:
             return Stats(
                 store=str(self.path),
                 namespace=self._namespace,
-                embedder=engine.vectorizer.encoder.name,
+                embedder=engine.model.encoder.name,
                 summary_ratio=engine.compressor.ratio,
                 sessions=len(sessions),
                 messages=archive.count_messages(db, self._namespace),
@@ -247,11 +246,11 @@ class Memory:
     def reindex(self, embedder: Any = None, *, progress: Progress | None = None) -> None:
         """Embed every namespace of the store again, with another model if one is given."""
         engine = self._engine
-        encoder = engine.vectorizer.encoder
+        encoder = engine.model.encoder
         if embedder is None:
-            engine.vectorizer.prepare()
+            engine.model.load()
         else:
-            encoder = Encoder(load_settings(None, {"embedder": embedder}).embedder, engine.settings.device)
+            encoder = engine.encoder(load_settings(None, {"embedder": embedder}).embedder)
         engine.worker.submit(engine.reindex(encoder, progress or no_progress)).result()
 
     def close(self) -> None:

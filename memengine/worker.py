@@ -5,11 +5,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import TypeVar
 
 from memengine.errors import closed_early
-
-T = TypeVar("T")
 
 Steps = Iterator[None]
 """Work that pauses after each small step, so that it can be set aside or dropped."""
@@ -96,17 +93,3 @@ class Worker:
             if str(error) != self._last_failure and not self._stopping:
                 _log.warning("Background work failed, and stays pending: %s", error)
             self._last_failure = str(error)
-
-
-def in_thread(call: Callable[[], T]) -> Future[T]:
-    """Start `call` in a thread of its own. Unlike an executor's, it does not hold up the end of the process."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(call())
-        except BaseException as error:  # noqa: BLE001 - raised again in the thread that waits
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="memengine-call", daemon=True).start()
-    return future

@@ -27,26 +27,25 @@ class Block:
 
     def size(self, items: Iterable[Item]) -> int:
         """The tokens that these items take as a summary's text, with its dates and labels."""
-        text = transcript.summary_text(self._attributed(items))
+        text = transcript.summary_text(attributed(self, items))
         return self.count_tokens(text) if text else 0
-
-    def _attributed(self, items: Iterable[Item]) -> list[Item]:
-        """The items in the order of their last sources, whose speaker and time they take."""
-        placed = []
-        for item in items:
-            places = sorted({self._places[source] for source in item.message_ids})
-            last = self.messages[places[-1]]
-            fields = {
-                "message_ids": [self.messages[place].id for place in places],
-                "speaker": transcript.speaker(last),
-                "timestamp": last.timestamp,
-            }
-            placed.append((places[-1], item.model_copy(update=fields)))
-        return [item for _, item in sorted(placed, key=lambda pair: pair[0])]
 
     @cached_property
     def _places(self) -> dict[str, int]:
         return {message.id: place for place, message in enumerate(self.messages)}
+
+
+def attributed(block: Block, items: Iterable[Item]) -> list[Item]:
+    """The items in the order of their last sources, whose speaker and time they take."""
+    placed = []
+    for item in items:
+        places = sorted({block._places[source] for source in item.message_ids})
+        last = block.messages[places[-1]]
+        ids, speaker = [block.messages[place].id for place in places], transcript.speaker(last)
+        if (item.message_ids, item.speaker) != (ids, speaker) or item.timestamp is not last.timestamp:
+            item = item.model_copy(update={"message_ids": ids, "speaker": speaker, "timestamp": last.timestamp})
+        placed.append((places[-1], item))
+    return [item for _, item in sorted(placed, key=lambda pair: pair[0])]
 
 
 class Summarizer(Protocol):

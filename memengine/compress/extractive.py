@@ -19,6 +19,7 @@ _WORTH_KEEPING = 0.012  # the least value a token
 _STANDING, _STANDING_TOKENS = 0.1, 32  # the most for a system prompt, which an agent keeps in its window anyway
 _A_FACT = 0.55  # the least value of a whole statement: what is below it would only fill a gap
 _MISFITS = 30
+_ROUNDING = 2  # tokens that joining two texts may save
 
 
 class ExtractiveSummarizer:
@@ -45,7 +46,7 @@ class ExtractiveSummarizer:
         queue = [(-worth(place), -place) for place in telling]
         heapq.heapify(queue)
         chosen: dict[int, Item] = {}
-        misfits = standing = 0
+        misfits = standing = used = 0
         while queue and misfits < _MISFITS:
             place = -heapq.heappop(queue)[1]
             if queue and worth(place) < -queue[0][0]:
@@ -62,17 +63,19 @@ class ExtractiveSummarizer:
                 standing += block.count_tokens(item.text)
                 if standing > max(_STANDING * block.max_tokens, _STANDING_TOKENS):
                     continue
-            if block.size(_in_order({**chosen, place: item})) > block.max_tokens:
+            hopeless = used + block.count_tokens(item.text) > block.max_tokens + _ROUNDING
+            if hopeless or (size := block.size(_in_order({**chosen, place: item}))) > block.max_tokens:
                 misfits += 1
                 continue
-            chosen[place] = item
+            chosen[place], used = item, size
             held.update(values[place])
         return _in_order(chosen)
 
 
 def _item(statement: Statement) -> Item:
     cited = [message.id for message in (statement.answers, statement.message) if message]
-    return Item(kind=statement.kind, text=statement.text, message_ids=cited)
+    who, when = transcript.speaker(statement.message), statement.message.timestamp
+    return Item(kind=statement.kind, text=statement.text, message_ids=cited, speaker=who, timestamp=when)
 
 
 def _repeats(item: Item, chosen: dict[int, Item]) -> bool:

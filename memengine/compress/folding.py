@@ -7,9 +7,9 @@ its folds, and no summary is ever in two.
 from collections.abc import Sequence
 
 from memengine import transcript
-from memengine.compress.compressor import FLOOR_TOKENS, stamp
 from memengine.compress.salience import term_values, weight
 from memengine.compress.statements import Statement, statements
+from memengine.compress.writing import FLOOR_TOKENS, stamp
 from memengine.message import Message
 from memengine.models import Item, Summary
 from memengine.text.budget import TokenCounter

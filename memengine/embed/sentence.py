@@ -1,87 +1,71 @@
-"""Any sentence-transformers model as an embedder."""
+"""Any sentence-transformers model as an embedder, run by torch on the CPU or on a card."""
 
-import re
+import copy
+import logging
 import threading
 from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from memengine.embed import Vectors
-from memengine.embed.chunking import chunk
-from memengine.embed.loading import load_model
+from memengine.embed.batching import batches
+from memengine.embed.chunking import LONGEST_CHUNK, chunk
+from memengine.embed.prompts import prompts_of
 from memengine.text.sentences import Span
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
-# Families that are trained with (query, passage) prompts which their configuration does not declare.
-_UNDECLARED_PROMPTS = {
-    r"\be5-(small|base|large)(?!.*instruct)": ("query: ", "passage: "),
-    r"\bbge-(small|base|large)-en": ("Represent this sentence for searching relevant passages: ", ""),
-    r"\bnomic-embed-text": ("search_query: ", "search_document: "),
-}
-# One sentence is lost in the vector of many others, whatever length the model accepts.
-_LONGEST_CHUNK = 128
-_CPU_BATCH, _CARD_BATCH = 8, 128  # a small batch stays in the processor's cache
+_CPU_TOKENS, _CARD_TOKENS = 512, 131_072  # in a batch; a small one stays in the processor's cache
+_log = logging.getLogger(__name__)
 
 
 class SentenceEmbedder:
     def __init__(self, model: "SentenceTransformer") -> None:
-        self._model = model
-        self._lock = threading.Lock()  # a fast tokenizer raises if two threads use it at once
-        self._query_prompt, self._passage_prompt = _prompts(model)
-        self._limit = int(min(model.max_seq_length or _LONGEST_CHUNK, _LONGEST_CHUNK))
-
-    @staticmethod
-    def load(name: str, device: str) -> "SentenceEmbedder":
-        # Stores that are open together share a published model. A folder's may change, so it is read each time.
-        return (_load if Path(name).is_dir() else _load_once)(name, device)
+        self.model = model
+        self.prompts = prompts_of(model)
+        self.on_card = model.device.type == "cuda"
+        self.batch_tokens = _CARD_TOKENS if self.on_card else _CPU_TOKENS
+        # A tokenizer raises if two threads use it at once. With a copy, texts are counted while the model runs.
+        self._counter = copy.deepcopy(model.tokenizer)
+        self._counting, self._running = threading.Lock(), threading.Lock()
+        limit = int(min(model.max_seq_length or LONGEST_CHUNK, LONGEST_CHUNK))
+        self.room = limit - max(self._lengths(self.prompts, special=True))
+        """The tokens of a chunk, without its prompt and special tokens."""
 
     def embed(self, texts: Sequence[str], *, query: bool) -> Vectors:
-        encode = self._model.encode_query if query else self._model.encode_document
-        prompt = self._query_prompt if query else self._passage_prompt
-        batch = _CPU_BATCH if self._model.device.type == "cpu" else _CARD_BATCH
-        with self._lock:
-            vectors = encode(list(texts), prompt=prompt, batch_size=batch, show_progress_bar=False)
-        return np.asarray(vectors, dtype=np.float32)
+        import torch
+
+        lengths = self._lengths(texts, special=True)
+        vectors: dict[int, Vectors] = {}
+        while waiting := [place for place in range(len(texts)) if place not in vectors]:
+            for batch in batches([lengths[place] for place in waiting], self.batch_tokens):
+                places = [waiting[each] for each in batch]
+                try:
+                    vectors.update(zip(places, self._encode([texts[place] for place in places], query), strict=True))
+                except torch.OutOfMemoryError:
+                    if len(places) == 1:
+                        raise
+                    self.batch_tokens = len(places) // 2 * lengths[places[0]]
+                    _log.warning("The card ran out of memory. Going on with batches of %d tokens.", self.batch_tokens)
+                    break
+        return np.array([vectors[place] for place in range(len(texts))], dtype=np.float32)
 
     def split(self, text: str) -> list[Span]:
-        """Pieces that fit the model along with its prompt and special tokens."""
-        with self._lock:
-            prompts = (self._query_prompt, self._passage_prompt)
-            room = self._limit - max(self._count(prompt, special=True) for prompt in prompts)
-            return chunk(text, self._count, room)
+        return chunk(text, lambda piece: self._lengths([piece])[0], self.room)
 
-    def _count(self, text: str, *, special: bool = False) -> int:
-        tokenizer = self._model.tokenizer
-        if callable(tokenizer):
-            return len(tokenizer(text, add_special_tokens=special, verbose=False)["input_ids"])
-        return len(tokenizer.encode(text, add_special_tokens=special))  # a static model's bare tokenizer
+    def _encode(self, texts: list[str], query: bool) -> Vectors:
+        encode = self.model.encode_query if query else self.model.encode_document
+        prompt = self.prompts.query if query else self.prompts.passage
+        with self._running:
+            vectors = encode(
+                texts, prompt=prompt, batch_size=len(texts), show_progress_bar=False, convert_to_tensor=True
+            )
+        return np.asarray(vectors.float().cpu())  # one copy from the card, not one a text
 
-
-def _load(name: str, device: str) -> SentenceEmbedder:
-    from sentence_transformers import SentenceTransformer
-
-    return SentenceEmbedder(load_model(SentenceTransformer, name, device, setting="embedder"))
-
-
-_load_once = lru_cache(maxsize=2)(_load)
-
-
-def model_name(model: "SentenceTransformer") -> str:
-    return str(getattr(model.tokenizer, "name_or_path", "") or model.model_card_data.base_model or "")
-
-
-def _prompts(model: "SentenceTransformer") -> tuple[str, str]:
-    declared = model.prompts
-    default = declared.get(model.default_prompt_name or "") or ""
-    query = declared.get("query") or default
-    passage = declared.get("document") or declared.get("passage") or declared.get("corpus") or default
-    if not query and not passage:
-        for family, prompts in _UNDECLARED_PROMPTS.items():
-            if re.search(family, model_name(model).lower()):
-                return prompts
-    return query, passage
+    def _lengths(self, texts: Sequence[str], *, special: bool = False) -> list[int]:
+        with self._counting:
+            if not callable(self._counter):  # a static model's bare tokenizer
+                return [len(self._counter.encode(text, add_special_tokens=special)) for text in texts]
+            return list(map(len, self._counter(list(texts), add_special_tokens=special, verbose=False)["input_ids"]))

@@ -1,57 +1,90 @@
 """Chroma as a copy of the vectors in SQLite. It is given ids, vectors and namespace numbers, never text."""
 
 import logging
-import os
-import shutil
+import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, get_args
+
+from filelock import Timeout
 
 from memengine.embed import Vectors
 from memengine.errors import MemengineError, StoreError
-from memengine.models import Tier
+from memengine.index.chroma_places import Folder, Server
+from memengine.models import Progress, Tier
 from memengine.store import chunks
-from memengine.store.database import Database, get_meta, set_meta
+from memengine.store.database import Database, get_meta, meta_keys, set_meta
 
 if TYPE_CHECKING:
     from chromadb import Collection
-    from chromadb.api import ClientAPI
 
 T = TypeVar("T")
 
+_STEP = 2_000  # vectors that are copied under one hold of the lock; a search copies no more than one step
+_TURN_SECONDS = 0.5  # how long a search waits for the lock
+_RETRY_SECONDS = 30  # how long searches leave a server alone after it failed
 _log = logging.getLogger(__name__)
-# Chroma shares one system between all of a process's clients of a folder, so there is one client a store.
-_clients: dict[Path, tuple["_State", "ClientAPI"]] = {}
 
 
 @dataclass(frozen=True)
 class _State:
     folder: str = ""
+    """The name of the copy."""
     edition: int = 0
     upto: int = 0
     """The newest chunk that was copied."""
     writes: int = 0
     dirty: bool = False
     """A write began and did not end. A kill during Chroma's flush can leave damage that does not show."""
+    mark: str = ""
+    """Also held by Chroma, and new with each write: it tells a copy that was restored, or is another store's."""
+
+
+class _ChromaError(Exception):
+    """Any failure of Chroma's, which come in many types."""
+
+
+class _OutOfStepError(_ChromaError):
+    """Chroma does not hold what was last written to it."""
 
 
 class ChromaMirror:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, url: str | None, on_behind: Callable[[], None]) -> None:
+        """`on_behind` is called when a search finds more to copy than it can wait for."""
         self._database = database
-        self._root = database.folder / "chroma"
+        self._place = Server(url) if url else Folder(database.folder)
         self._lock = database.lock("chroma")
+        self._on_behind = on_behind
+        self._retry_at = 0.0
+        self._collections: tuple[object, dict[Tier, Collection]] | None = None
+        self.is_behind = False
 
-    def sync(self) -> None:
-        """Bring Chroma up to date with SQLite."""
-        self._healing(self._catch_up)
+    def sync(self, progress: Progress, *, insist: bool = True) -> Iterator[None]:
+        """Bring Chroma up to date with SQLite, a step at a time. A server that is down is caught up later."""
+        total = 0
+        while insist or time.monotonic() >= self._retry_at:
+            with self._lock:
+                left = self._healing(self._step)
+            if left is None:
+                return
+            if total := max(total, left and left + _STEP):
+                progress("Indexing", total - left, total)
+            if not left:
+                self.is_behind, self._retry_at = False, 0
+                return
+            yield
 
-    def nearest(self, tier: Tier, vector: Vectors, count: int, namespace: int | None) -> list[int]:
-        """The keys of the nearest chunks: of one namespace, or much faster of them all."""
+    def nearest(self, tier: Tier, vector: Vectors, count: int, namespace: int | None) -> list[int] | None:
+        """The keys of the nearest chunks: of one namespace, or much faster of them all. None if it cannot say now."""
 
-        def query() -> list[int]:
-            found = _collection(self._client(self._catch_up()), tier).query(
+        def query() -> list[int] | None:
+            state = self._usable_state()
+            if self._left(state) > _STEP or self._step():
+                self._fall_behind()
+                return None
+            found = self._opened(self._usable_state())[tier].query(
                 query_embeddings=vector[None],
                 n_results=count,
                 where=None if namespace is None else {"namespace": namespace},
@@ -59,104 +92,144 @@ class ChromaMirror:
             )
             return [int(key) for key in found["ids"][0]]
 
-        return self._healing(query)
+        if time.monotonic() < self._retry_at:
+            return None
+        try:
+            with self._lock.acquire(_TURN_SECONDS):
+                return self._healing(query)
+        except Timeout:
+            return None
 
     def close(self) -> None:
-        if self._root in _clients:
+        if self._place.is_open:
             with self._lock:
-                self._disconnect()
+                self._place.close()
 
-    def _healing(self, action: Callable[[], T]) -> T:
-        with self._lock:
-            try:
-                return action()
-            except MemengineError:
-                raise
-            except Exception as error:  # noqa: BLE001 - damage surfaces as errors of many types
-                _log.warning("The Chroma index in %s failed (%s). Rebuilding it from SQLite.", self._root, error)
-            self._save(_State())
-            try:
-                return action()
-            except Exception as error:
-                raise StoreError(
-                    f"Cannot rebuild the Chroma index in {self._root}: {error}. Nothing is lost; check the "
-                    "disk's free space and the folder's permissions."
-                ) from error
+    def _fall_behind(self) -> None:
+        if not self.is_behind:
+            _log.warning(
+                "The Chroma index %s is behind. Until a flush catches it up, searches are slower.", self._place
+            )
+        self.is_behind = True
+        self._on_behind()
 
-    def _catch_up(self) -> _State:
+    def _healing(self, action: Callable[[], T]) -> T | None:
+        """What `action` returns, if need be after a fresh start; or None if the server is down."""
+        try:
+            try:
+                with _blamed_on_chroma():
+                    return action()
+            except _ChromaError as error:
+                # Any error of a folder may be damage. A server that fails is more likely down, or refusing.
+                if self._place.is_remote and not isinstance(error, _OutOfStepError):
+                    raise
+                _log.warning("The Chroma index %s failed (%s). Rebuilding it from SQLite.", self._place, error)
+            with _blamed_on_chroma():
+                self._start_afresh()
+                return action()
+        except _ChromaError as error:
+            self._give_up(error)
+            return None
+
+    def _give_up(self, error: _ChromaError) -> None:
+        if not self._place.is_remote:
+            raise StoreError(
+                f"Cannot rebuild the Chroma index {self._place}: {error}. Nothing is lost; check the "
+                "disk's free space and the folder's permissions."
+            ) from error
+        _log.warning(
+            "The Chroma server %s cannot be used (%s). Nothing is lost: searches scan the store's own vectors, and "
+            "the server is caught up when it is back. Check that it runs, and `chroma_url`.",
+            self._place,
+            error,
+        )
+        self._place.close()
+        self._retry_at, self.is_behind = time.monotonic() + _RETRY_SECONDS, True
+
+    def _step(self) -> int:
+        """Copy and delete some. Returns how many are left."""
+        state = self._usable_state()
+        if not self._left(state):
+            return 0
+        collections = self._opened(state)
         with self._database.read() as db:
-            state = _State(**get_meta(db, "chroma", {}))
-            edition, newest, stale = chunks.edition(db), chunks.newest(db), chunks.stale(db, 1)
-        if not newest and not state.folder:
-            return state
-        if not state.folder or state.edition != edition:
-            state = self._start_afresh(edition)
-        elif state.dirty or not (self._root / state.folder / "chroma.sqlite3").exists():
-            _log.warning("The Chroma index in %s is missing or was cut short. Rebuilding it.", self._root)
-            state = self._start_afresh(edition)
-        elif newest <= state.upto and not stale:
-            return state
-        client = self._client(state)
-        self._save(replace(state, dirty=True))
-        self._delete_stale(client)
-        state = replace(state, upto=self._copy(client, state.upto), writes=state.writes + 1)
-        self._save(state)
-        _clients[self._root] = state, client
+            step = min(_STEP, self._place.client(state.folder, state).get_max_batch_size())
+            rows, stale = chunks.after(db, state.upto, step), chunks.stale(db, step)
+        # A server's writes are atomic, and can be sent again.
+        self._save(replace(state, dirty=not self._place.is_remote))
+        for tier, collection in collections.items():
+            if stale:
+                collection.delete(ids=[str(key) for key in stale])
+            if own := [row for row in rows if row["tier"] == tier]:
+                collection.upsert(
+                    ids=[str(row["key"]) for row in own],
+                    embeddings=chunks.decode([row["vector"] for row in own]),
+                    metadatas=[{"namespace": row["namespace"]} for row in own],
+                )
+        mark = uuid.uuid4().hex
+        collections["archive"].modify(metadata={"mark": mark})
+        state = replace(state, upto=rows[-1]["key"] if rows else state.upto, writes=state.writes + 1, mark=mark)
+        self._save(state, stale)
+        self._place.wrote(state)
+        return self._left(state)
+
+    def _left(self, state: _State) -> int:
+        with self._database.read() as db:
+            return chunks.count_after(db, state.upto) + len(chunks.stale(db, _STEP + 1)) * bool(state.folder)
+
+    def _usable_state(self) -> _State:
+        with self._database.read() as db:
+            state = _State(**get_meta(db, self._place.key, {}))
+            edition, newest = chunks.edition(db), chunks.newest(db)
+        if not state.folder:
+            return self._start_afresh() if newest else state
+        if state.edition != edition:
+            return self._start_afresh()
+        if state.dirty or (state.writes and not self._place.holds(state.folder)):
+            _log.warning("The Chroma index %s is missing or was cut short. Rebuilding it.", self._place)
+            return self._start_afresh()
         return state
 
-    def _copy(self, client: "ClientAPI", upto: int) -> int:
-        while True:
-            with self._database.read() as db:
-                rows = chunks.after(db, upto, client.get_max_batch_size())
-            if not rows:
-                return upto
-            for tier in get_args(Tier):
-                if own := [row for row in rows if row["tier"] == tier]:
-                    _collection(client, tier).add(
-                        ids=[str(row["key"]) for row in own],
-                        embeddings=chunks.decode([row["vector"] for row in own]),
-                        metadatas=[{"namespace": row["namespace"]} for row in own],
-                    )
-            upto = rows[-1]["key"]
+    def _start_afresh(self) -> _State:
+        with self._database.read() as db:
+            old, edition = _State(**get_meta(db, self._place.key, {})), chunks.edition(db)
+        self._place.discard(old.folder)
+        self._save(state := _State(folder=uuid.uuid4().hex[:12], edition=edition))
+        return state
 
-    def _delete_stale(self, client: "ClientAPI") -> None:
-        while True:
-            with self._database.read() as db:
-                keys = chunks.stale(db, client.get_max_batch_size())
-            if not keys:
-                return
-            for tier in get_args(Tier):
-                _collection(client, tier).delete(ids=[str(key) for key in keys])
-            with self._database.write() as db:
-                chunks.drop_stale(db, keys)
+    def _opened(self, state: _State) -> dict[Tier, "Collection"]:
+        client = self._place.client(state.folder, state)
+        if self._place.is_remote or self._collections is None or self._collections[0] != (client, state):
+            collections = {
+                tier: client.get_or_create_collection(
+                    self._place.collection_name(state.folder, tier),
+                    configuration={"hnsw": {"space": "cosine"}},
+                    embedding_function=None,
+                )
+                for tier in get_args(Tier)
+            }
+            if (collections["archive"].metadata or {}).get("mark", "") != state.mark:
+                raise _OutOfStepError("it does not hold what was last written to it")
+            self._collections = (client, state), collections
+        return self._collections[1]
 
-    def _start_afresh(self, edition: int) -> _State:
-        # Chroma remembers a path for the life of a process, so a rebuild takes a new one.
-        self._disconnect()
-        if self._root.exists():
-            shutil.rmtree(self._root)
-        return _State(folder=uuid.uuid4().hex[:12], edition=edition)
-
-    def _client(self, state: _State) -> "ClientAPI":
-        # Chroma caches its index per process: after another process writes, only a new client sees the rows.
-        if self._root in _clients and _clients[self._root][0] != state:
-            self._disconnect()
-        if self._root not in _clients:
-            os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # chromadb loads ONNX Runtime
-            import chromadb
-
-            settings = chromadb.config.Settings(anonymized_telemetry=False)
-            _clients[self._root] = state, chromadb.PersistentClient(self._root / state.folder, settings)
-        return _clients[self._root][1]
-
-    def _disconnect(self) -> None:
-        if self._root in _clients:
-            _clients.pop(self._root)[1].close()  # type: ignore[attr-defined]
-
-    def _save(self, state: _State) -> None:
+    def _save(self, state: _State, deleted: list[int] | None = None) -> None:
         with self._database.write() as db:
-            set_meta(db, "chroma", asdict(state))
+            set_meta(db, self._place.key, asdict(state))
+            if deleted:
+                chunks.drop_stale(db, deleted)
+                # The store's copies in other places will never hear of these, so they have to start again.
+                for key in set(meta_keys(db, "chroma")) - {self._place.key}:
+                    set_meta(db, key, {**get_meta(db, key), "edition": -1})
 
 
-def _collection(client: "ClientAPI", tier: Tier) -> "Collection":
-    return client.get_or_create_collection(tier, configuration={"hnsw": {"space": "cosine"}}, embedding_function=None)
+@contextmanager
+def _blamed_on_chroma() -> Iterator[None]:
+    try:
+        yield
+    except (MemengineError, _ChromaError):
+        raise
+    except BaseException as error:
+        if isinstance(error, Exception) or type(error).__name__ == "PanicException":  # from its Rust core
+            raise _ChromaError(str(error) or "it does not answer") from error
+        raise

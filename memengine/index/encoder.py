@@ -1,21 +1,28 @@
 """The embedder that the settings name, loaded on first use, with what it returns checked."""
 
 import threading
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from memengine.embed import Embedder, Vectors
-from memengine.embed.chunking import chunk
-from memengine.embed.sentence import SentenceEmbedder, model_name
-from memengine.errors import EmbedderError
+from memengine.embed.choice import Precision, load_embedder
+from memengine.embed.chunking import LONGEST_CHUNK, chunk
+from memengine.embed.device import cores
+from memengine.embed.prompts import model_name
+from memengine.embed.sentence import SentenceEmbedder
+from memengine.errors import EmbedderError, EmbedderMismatchError
 from memengine.text.budget import count_tokens
 from memengine.text.sentences import Span
 
+if TYPE_CHECKING:
+    from memengine.cluster import Cluster
+
 # Stores hold this sentence's vector, to know their model again under any name. It never changes.
 _PROBE = "On 4 March the harbour office moved invoice QX-7731 to a new ledger, and nobody was pleased."
+_SAME_MODEL = 0.98  # the least cosine between two probes; lower precision stays above it
 # What a question's cosine with unrelated text looks like: near 0 for some models, and 0.7 for others.
 _UNRELATED = [
     "The committee adjourned without a vote.",
@@ -25,13 +32,24 @@ _UNRELATED = [
     "Tighten the bolts in a star pattern.",
     "Inflation eased in the third quarter.",
 ]
-_CHUNK_TOKENS = 128  # for an embedder that cannot split
+
+
+class Load(NamedTuple):
+    """How much is taken from the store at a time: about a second of work, or for a cluster a minute."""
+
+    texts: int
+    characters: int
+
+
+_ON_A_CORE, _ON_A_CARD, _ON_A_CLUSTER = Load(256, 24_000), Load(8_192, 2_000_000), Load(65_536, 16_000_000)
 
 
 class Encoder:
-    def __init__(self, embedder: Any, device: str) -> None:
+    def __init__(self, embedder: Any, device: str, precision: Precision, cluster: "Cluster | None" = None) -> None:
         self._given = embedder
-        self._device = device
+        self._device = "cpu" if cluster else device  # with a cluster, its nodes have the cards
+        self._precision = precision
+        self._cluster = cluster
         self._lock = threading.Lock()
         self._loaded: tuple[Embedder, Vectors] | None = None
         self.is_object = not isinstance(embedder, str)
@@ -55,7 +73,7 @@ class Encoder:
             if self._loaded is None:
                 embedder = self._given
                 if isinstance(embedder, str):
-                    embedder = SentenceEmbedder.load(embedder, self._device)
+                    embedder = load_embedder(embedder, self._device, self._precision)
                 elif not hasattr(embedder, "embed"):
                     embedder = SentenceEmbedder(embedder)
                 self._loaded = embedder, self._embed(embedder, [_PROBE], query=False)[0]
@@ -63,10 +81,33 @@ class Encoder:
 
     def split(self, text: str) -> list[Span]:
         split = getattr(self.load()[0], "split", None)
-        return list(split(text)) if split else chunk(text, count_tokens, _CHUNK_TOKENS)
+        return list(split(text)) if split else chunk(text, count_tokens, LONGEST_CHUNK)
 
-    def passages(self, texts: Sequence[str]) -> Vectors:
+    def load_size(self, *, bulk: bool) -> Load:
+        if bulk and self._cluster:
+            return _ON_A_CLUSTER
+        if getattr(self.load()[0], "on_card", False):
+            return _ON_A_CARD
+        return Load(*(size * cores() for size in _ON_A_CORE))
+
+    def passages(self, texts: Sequence[str], *, bulk: bool = False) -> Vectors:
+        """In `bulk`, they go to the cluster if there is one."""
+        if bulk and self._cluster:
+            return self._cluster.embed(partial(_on_a_node, self._given, self._precision, self.probe), texts)
         return self._embed(self.load()[0], texts, query=False)
+
+    def works(self) -> bool:
+        """Whether a failure was the fault of a text rather than of the model."""
+        try:
+            return len(self.passages([_PROBE])) == 1
+        except EmbedderError:
+            return False
+
+    def has_probe(self, probe: Vectors) -> bool:
+        """Whether this is the model that gave `probe`."""
+        return probe.shape == self.probe.shape and bool(
+            np.linalg.norm(probe - self.probe) ** 2 <= 2 * (1 - _SAME_MODEL)
+        )
 
     def query(self, text: str) -> Vectors:
         """One vector. A question too long for the model is the mean of its pieces."""
@@ -86,6 +127,13 @@ class Encoder:
                 "texts. It must return one row of finite numbers for each."
             )
         return _unit(vectors)
+
+
+def _on_a_node(embedder: Any, precision: Precision, probe: Vectors, device: str) -> Callable[[Sequence[str]], Vectors]:
+    encoder = Encoder(embedder, device, precision)
+    if not encoder.has_probe(probe):
+        raise EmbedderMismatchError(f"A node has another model under the name {encoder.name!r}.")
+    return encoder.passages
 
 
 def _name(embedder: Any) -> str:

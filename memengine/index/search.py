@@ -12,6 +12,7 @@ from memengine.embed import Vectors
 from memengine.index.bm25 import Posting, posting
 from memengine.index.catalog import Catalog, Mask, Rows, Scores
 from memengine.index.chroma import ChromaMirror
+from memengine.index.model import StoreModel
 from memengine.index.shelf import Shelf
 from memengine.index.vectorizer import Vectorizer
 from memengine.models import Hit, Tier
@@ -58,7 +59,10 @@ class Gaps:
 
 
 class Index:
-    def __init__(self, database: Database, vectorizer: Vectorizer, chroma: ChromaMirror, settings: Settings) -> None:
+    def __init__(
+        self, database: Database, model: StoreModel, vectorizer: Vectorizer, chroma: ChromaMirror, settings: Settings
+    ) -> None:
+        self._model = model
         self._database = database
         self._vectorizer = vectorizer
         self._background = settings.background
@@ -88,7 +92,7 @@ class Index:
             closeness = np.zeros(len(catalog))
             owners, vectors = chunks.of_entries(db, np.sort(catalog["key"][pending])[-_LATEST_PENDING:])
             if owners:
-                encoder, vector = self._vectorizer.query(db, text)
+                encoder, vector = self._model.query(db, text)
                 np.maximum.at(closeness, catalog.rows(owners), encoder.closeness(vectors, vector))
         # A summary that was deleted leaves its messages pending, and their dropped terms still noted.
         lost = {term: posting(np.union1d(dropped[term].rows, rows[pending[rows]])) for term, (rows, _) in said.items()}
@@ -117,7 +121,7 @@ class Index:
         chosen = rows >= 0
         similarity, chunk = np.full(len(catalog), np.nan), np.zeros(len(catalog), dtype=np.int64)
         if chosen.any():
-            encoder, vector = self._vectorizer.query(db, text)
+            encoder, vector = self._model.query(db, text)
             if chosen.sum() >= self._exact_below:
                 chosen = np.isin(keys, self._ask_chroma(shelf, keys[chosen], vector))
             cosines = encoder.closeness(shelf.vectors(db, chosen, self._exact_below), vector)
@@ -137,7 +141,7 @@ class Index:
         (hit,) = entries.read(db, [matches.catalog["key"][row]]).values()
         spans = [(start + a, start + b) for a, b in sentence_spans(hit.text[start:end])]
         if len(spans) > 1:
-            encoder, vector = self._vectorizer.query(db, text)
+            encoder, vector = self._model.query(db, text)
             closeness = encoder.closeness(encoder.passages([hit.text[a:b] for a, b in spans]), vector)
             matches.sentence[row] = spans[closeness.argmax()]
             matches.similarity[row] = max(matches.similarity[row], closeness.max())
@@ -146,7 +150,9 @@ class Index:
         """Chroma's own filter is slow, so over-fetch and filter here. A scope it fails to fill is scanned."""
         wanted = min(NEAREST, len(in_scope))
         for count, namespace in ((2 * NEAREST, None), (_OVER_FETCH_LIMIT, shelf.namespace)):
-            found = np.intersect1d(self._chroma.nearest(shelf.tier, vector, count, namespace), in_scope)
+            if (nearest := self._chroma.nearest(shelf.tier, vector, count, namespace)) is None:
+                break
+            found = np.intersect1d(nearest, in_scope)
             if len(found) >= wanted:
                 return found
         return in_scope

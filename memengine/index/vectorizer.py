@@ -1,154 +1,113 @@
-"""Giving entries their vectors, all from the one model that the store remembers."""
+"""Giving the entries that wait their vectors, a batch at a time, from any number of threads."""
 
 import logging
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
-from typing import get_args
 
-import numpy as np
-
-from memengine.embed import DEFAULT_MODEL, Vectors
 from memengine.errors import EmbedderError, EmbedderMismatchError, closed_early
-from memengine.index.encoder import Encoder
-from memengine.message import Role
-from memengine.models import Hit, Tier
-from memengine.store import chunks, entries
-from memengine.store.database import Connection, Database, get_meta, set_meta
-from memengine.text.sentences import Span
+from memengine.index.embedding import Batch, Embedding, read_batch
+from memengine.index.encoder import Encoder, Load
+from memengine.index.model import StoreModel
+from memengine.models import Tier
+from memengine.store import chunks
+from memengine.store.database import Database
 
-_BATCH_ENTRIES = 256
-_BATCH_CHARACTERS = 40_000
-_BATCH_PIECES = 256
-_WAIT_SECONDS = 10  # how long a search waits for the background's batch
-_SAME_MODEL = 0.98  # the least cosine between two probes; lower precision stays above it
+_WAIT_SECONDS = 10  # how long a search waits for other threads' batches
+_MOST_REJECTED = 20  # beyond this, it is the model that fails, not the texts
 _log = logging.getLogger(__name__)
+
+Rejected = dict[int, EmbedderError]
+"""Entries that the model fails on. They stay pending, and hold up no others."""
 
 
 class Vectorizer:
-    def __init__(self, database: Database, requested: Encoder | None, device: str) -> None:
+    def __init__(self, database: Database, model: StoreModel) -> None:
         self._database = database
-        self._lock = threading.Lock()
-        self._query = lru_cache(maxsize=64)(Encoder.query)  # both tiers ask for the same question
+        self._model = model
         self.closing = threading.Event()
-        with database.read() as db:
-            remembered = get_meta(db, "embedder", {"name": DEFAULT_MODEL, "object": False})
-        self.encoder = self._previous = requested or Encoder(remembered["name"], device)
-        self._lacks_object = requested is None and remembered["object"]
-        if self.encoder.name != remembered["name"]:
-            self.prepare()
-            with database.write() as db:
-                if chunks.newest(db):
-                    self._matching(db, [self.encoder])
-                else:
-                    chunks.clear(db)  # Chroma may still be shaped for the model of vectors that were forgotten
-                self._remember(db)
-
-    def prepare(self) -> None:
-        """Load the model, or raise."""
-        if self._lacks_object:
-            raise EmbedderMismatchError(
-                f"{self._database.folder} was indexed with the object {self.encoder.name!r}. Pass it as "
-                "`embedder` again, or run `memengine reindex --embedder NAME`."
-            )
-        self.encoder.load()
-
-    def query(self, db: Connection, text: str) -> tuple[Encoder, Vectors]:
-        """A question's vector by the model of the vectors that `db` sees, which a reindex may have overtaken."""
-        self.prepare()
-        encoder = self._matching(db, [self.encoder, self._previous])
-        return encoder, self._query(encoder, text)
+        self._released = threading.Condition()
+        self._claimed: set[int] = set()
+        self._embedding = lru_cache(maxsize=1)(lambda encoder: Embedding(database, encoder, "chunks", self.closing))
 
     def catch_up(self, namespace: int, tier: Tier, *, all_of_it: bool) -> None:
         """Embed what a search is about to need: all of it, or the newest if that is quick."""
-        with self._database.read() as db:
-            if not chunks.to_embed(db, namespace, tier, 1):
-                return
-        self.prepare()
-        if not self._lock.acquire(timeout=-1 if all_of_it else _WAIT_SECONDS):
+        if not self._any_waiting(namespace, tier):
             return
+        self._model.load()
+        rejected: Rejected = {}
         try:
-            while batch := self._next_batch(namespace, tier):
-                if not all_of_it:
-                    batch = {key: hit for key, hit in batch.items() if len(hit.text) <= _BATCH_CHARACTERS}
-                if not self._embed(batch) or not all_of_it:
-                    break
+            while self.embed_batch(namespace, tier, rejected, quick=not all_of_it) and all_of_it:
+                pass
         except EmbedderMismatchError:
             raise
         except EmbedderError as error:
-            _log.warning("Some text is searched by keyword only. %s", error)
-        finally:
-            self._lock.release()
+            rejected[0] = error
+        if rejected:
+            _log.warning("Some text is searched by keyword only. %s", next(iter(rejected.values())))
+        if self._any_waiting(namespace, tier):
+            self.settle(None if all_of_it else _WAIT_SECONDS)
 
-    def embed_batch(self, namespace: int, tier: Tier) -> int:
-        """Embed some of the entries that wait, newest first. Returns how many; 0 if none did."""
-        with self._lock:
-            return self._embed(self._next_batch(namespace, tier))
-
-    def replace(self, encoder: Encoder) -> None:
-        """Make `encoder` the store's model. Every entry waits for a vector again."""
-        encoder.load()
-        with self._lock, self._database.write() as db:
-            self._previous, self.encoder, self._lacks_object = self.encoder, encoder, False
-            chunks.clear(db)
-            self._remember(db)
-
-    def _next_batch(self, namespace: int, tier: Tier) -> dict[int, Hit]:
-        batch: dict[int, Hit] = {}
-        size = 0
-        with self._database.read() as db:
-            for key in chunks.to_embed(db, namespace, tier, _BATCH_ENTRIES):
-                batch |= entries.read(db, [key])
-                size += len(batch[key].text)
-                if size > _BATCH_CHARACTERS:
-                    break
-        return batch
-
-    def _embed(self, batch: dict[int, Hit]) -> int:
-        if not batch:
+    def embed_batch(
+        self, namespace: int, tier: Tier, rejected: Rejected, *, quick: bool = False, bulk: bool = False
+    ) -> int:
+        """Embed some of the entries that no other thread has, newest first. Returns how many it took."""
+        if not self._any_waiting(namespace, tier):
             return 0
-        self.prepare()
-        pieces = {key: self._pieces(hit) for key, hit in batch.items()}
-        texts = [text for entry in pieces.values() for _, text in entry]
-        parts = []
-        for start in range(0, len(texts), _BATCH_PIECES):
-            if self.closing.is_set():  # one huge message must not hold up `close`
+        with self._database.read() as db:
+            encoder = self._model.current(db)
+        load = encoder.load_size(bulk=bulk)
+        with self._claim(namespace, tier, rejected, load) as batch:
+            wanted = {key: hit for key, hit in batch.items() if not quick or len(hit.text) <= load.characters}
+            if wanted:
+                self._embed(encoder, wanted, rejected, bulk)
+            return len(wanted)
+
+    def settle(self, seconds: float | None = None) -> bool:
+        """Wait for the batches that are in hand now. Returns whether there were any."""
+        with self._released:
+            held = set(self._claimed)
+            self._released.wait_for(lambda: held.isdisjoint(self._claimed), seconds)
+        return bool(held)
+
+    def _any_waiting(self, namespace: int, tier: Tier) -> bool:
+        with self._database.read() as db:
+            return bool(chunks.to_embed(db, namespace, tier, 1))
+
+    @contextmanager
+    def _claim(self, namespace: int, tier: Tier, rejected: Rejected, load: Load) -> Iterator[Batch]:
+        with self._released, self._database.read() as db:
+            if self.closing.is_set():
                 raise closed_early()
-            parts.append(self.encoder.passages(texts[start : start + _BATCH_PIECES]))
-        vectors = np.concatenate(parts)
+            taken = self._claimed.union(rejected)
+            waiting = chunks.to_embed(db, namespace, tier, load.texts + len(taken))
+            batch = read_batch(db, (key for key in waiting if key not in taken), load)
+            self._claimed.update(batch)
+        try:
+            yield batch
+        finally:
+            with self._released:
+                self._claimed.difference_update(batch)
+                self._released.notify_all()
+
+    def _embed(self, encoder: Encoder, batch: Batch, rejected: Rejected, bulk: bool) -> None:
+        with self._database.read() as db:
+            edition = chunks.edition(db)
+        try:
+            found = self._embedding(encoder).chunks_of(batch, bulk=bulk)
+        except EmbedderError as error:
+            if len(batch) == 1:
+                rejected.update(dict.fromkeys(batch, error))
+                return
+            if len(rejected) > _MOST_REJECTED or not encoder.works():
+                raise
+            for half in (list(batch)[::2], list(batch)[1::2]):
+                self._embed(encoder, {key: batch[key] for key in half}, rejected, bulk)
+            return
         with self._database.write() as db:
-            self._matching(db, [self.encoder])
-            self._remember(db)
-            for key, entry in pieces.items():
-                chunks.put(db, key, [span for span, _ in entry], vectors[: len(entry)])
-                vectors = vectors[len(entry) :]
-        return len(batch)
-
-    def _pieces(self, hit: Hit) -> list[tuple[Span, str]]:
-        """What the model reads, and where in the entry's text each piece lies."""
-        label = "" if hit.speaker in get_args(Role) else f"{hit.speaker}: "
-        text = label + hit.text
-        return [
-            ((max(0, start - len(label)), max(0, end - len(label))), text[start:end])
-            for start, end in self.encoder.split(text)
-        ]
-
-    def _remember(self, db: Connection) -> None:
-        model = self.encoder
-        set_meta(db, "embedder", {"name": model.name, "object": model.is_object, "probe": model.probe.tolist()})
-
-    def _matching(self, db: Connection, encoders: list[Encoder]) -> Encoder:
-        """The first that is the store's model, whatever it is called."""
-        remembered = get_meta(db, "embedder")
-        if remembered is None:
-            return encoders[0]
-        stored = np.array(remembered["probe"])
-        for encoder in encoders:
-            ours = encoder.probe
-            if stored.shape == ours.shape and np.linalg.norm(stored - ours) ** 2 <= 2 * (1 - _SAME_MODEL):
-                return encoder
-        old, new = remembered["name"], self.encoder.name
-        cause = f"{old!r}, not {new!r}" if old != new else f"another model than the one now at {old!r}"
-        raise EmbedderMismatchError(
-            f"{self._database.folder} was indexed with {cause}. Open it with that embedder, or run "
-            f"`memengine reindex --embedder {new}` to embed everything again."
-        )
+            # After a reindex these are of no use, and their entries are taken up again.
+            if self._model.current(db) is encoder and chunks.edition(db) == edition:
+                self._model.remember(db, encoder)
+                for key, own in found.items():
+                    chunks.put(db, key, own)

@@ -9,7 +9,7 @@ from memengine.errors import StoreError
 from memengine.llm.dialect import Dialect, Json
 from memengine.llm.endpoint import Endpoint
 from memengine.llm.errors import ServerTimeoutError, StatusError
-from memengine.worker import in_thread
+from memengine.threads import in_thread
 
 if TYPE_CHECKING:
     import openai

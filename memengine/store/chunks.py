@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,16 @@ from memengine.models import Tier
 from memengine.store.database import Connection, bump_revision, get_meta, key_list, set_meta
 from memengine.text.sentences import Span
 
+Table = Literal["chunks", "staged_chunks"]
+
 _STORED = np.dtype("<f2")
+
+
+class Chunk(NamedTuple):
+    start: int
+    stop: int
+    vector: bytes
+    digest: bytes
 
 
 def to_embed(db: Connection, namespace: int, tier: Tier, limit: int) -> list[int]:
@@ -28,13 +38,21 @@ def count_to_embed(db: Connection, namespace: int) -> int:
     return int(db.execute(query, (namespace,)).fetchone()[0])
 
 
-def put(db: Connection, entry: int, spans: Sequence[Span], vectors: Vectors) -> None:
+def put(db: Connection, entry: int, own: Sequence[Chunk]) -> None:
     """Store an entry's chunks, unless it was deleted or embedded elsewhere meanwhile."""
     if db.execute("UPDATE entries SET embedded = 1 WHERE key = ? AND NOT embedded", (entry,)).rowcount:
-        db.executemany(
-            "INSERT INTO chunks (entry, start, stop, vector) VALUES (?, ?, ?, ?)",
-            [(entry, *span, vector.astype(_STORED).tobytes()) for span, vector in zip(spans, vectors, strict=True)],
-        )
+        insert(db, "chunks", entry, own)
+
+
+def insert(db: Connection, table: Table, entry: int, own: Sequence[Chunk]) -> None:
+    statement = f"INSERT INTO {table} (entry, start, stop, vector, digest) VALUES (?, ?, ?, ?, ?)"
+    db.executemany(statement, [(entry, *chunk) for chunk in own])
+
+
+def known(db: Connection, table: Table, digests: Iterable[bytes]) -> dict[bytes, bytes]:
+    """The vectors of those texts that were embedded before."""
+    query = f"SELECT digest, vector FROM {table} WHERE digest = ? LIMIT 1"
+    return {row["digest"]: row["vector"] for digest in digests for row in db.execute(query, (digest,))}
 
 
 def edition(db: Connection) -> int:
@@ -102,12 +120,20 @@ def after(db: Connection, key: int, limit: int) -> list[sqlite3.Row]:
     ).fetchall()
 
 
+def count_after(db: Connection, key: int) -> int:
+    return int(db.execute("SELECT count(*) FROM chunks WHERE key > ?", (key,)).fetchone()[0])
+
+
 def stale(db: Connection, limit: int) -> list[int]:
     return [row["key"] for row in db.execute("SELECT key FROM stale_chunks LIMIT ?", (limit,))]
 
 
 def drop_stale(db: Connection, keys: Iterable[int]) -> None:
     db.execute("DELETE FROM stale_chunks WHERE key IN (SELECT value FROM json_each(?))", (key_list(keys),))
+
+
+def encode(vectors: Vectors) -> list[bytes]:
+    return [vector.tobytes() for vector in vectors.astype(_STORED)]
 
 
 def decode(blobs: Sequence[bytes]) -> Vectors:

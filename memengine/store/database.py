@@ -141,6 +141,10 @@ def set_meta(db: Connection, key: str, value: object) -> None:
     db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
 
 
+def meta_keys(db: Connection, prefix: str) -> list[str]:
+    return [row["key"] for row in db.execute("SELECT key FROM meta") if row["key"].startswith(prefix)]
+
+
 def revision(db: Connection) -> int:
     """A number that moves whenever rows are removed or changed, rather than appended."""
     return int(get_meta(db, "revision", 0))

@@ -48,19 +48,19 @@ def terms(text: str) -> list[str]:
 
 def token_terms(token: str) -> tuple[str, ...]:
     """The terms of one token. An identifier comes whole first, then in parts."""
-    if is_unspaced(token):
+    if not token.isascii() and is_unspaced(token):
         return tuple(token[i : i + 2] for i in range(max(1, len(token) - 1)))
     return _word_terms(token[:_LONGEST_TERM])
 
 
 def is_exact(token: str) -> bool:
     """Whether a token is a number, an identifier or a path: a value that cannot be paraphrased."""
-    return _EXACT.search(token) is not None
+    return not token.isalpha() and _EXACT.search(token) is not None
 
 
 def is_opaque(token: str) -> bool:
     """Whether a token is a code, such as QX-7731 or a hash, rather than a word, an amount or a date."""
-    return _OPAQUE.fullmatch(token) is not None
+    return not token.isalpha() and _OPAQUE.fullmatch(token) is not None
 
 
 def is_unspaced(token: str) -> bool:

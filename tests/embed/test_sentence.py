@@ -1,10 +1,15 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
 from sentence_transformers import SentenceTransformer
 
 from memengine.embed import DEFAULT_MODEL
+from memengine.embed.choice import load_embedder
 from memengine.embed.device import resolve_device
+from memengine.embed.prepare import cosines, halve
 from memengine.embed.sentence import SentenceEmbedder
 
 
@@ -34,10 +39,10 @@ def test_declared_prompts_are_used(model):
 
 
 def test_e5_gets_the_prompts_that_it_does_not_declare():
-    embedder = SentenceEmbedder.load("intfloat/e5-small-v2", "cpu")
+    embedder = load_embedder("intfloat/e5-small-v2", "cpu")
     expected = SentenceTransformer("intfloat/e5-small-v2", device="cpu").encode(["query: tea", "passage: tea"])
     found = [embedder.embed(["tea"], query=query)[0] for query in (True, False)]
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    assert cosines(np.array(found), expected).min() > 0.995 > cosines(np.array(found[::-1]), expected).max()
 
 
 @pytest.mark.parametrize(("cards", "chosen"), [(0, "cpu"), (2, "cuda")])
@@ -47,10 +52,36 @@ def test_auto_takes_cuda_when_torch_sees_a_card(monkeypatch, cards, chosen):
     assert resolve_device("auto") == chosen
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-def test_cuda_vectors_match_the_cpu():
-    texts = ["The kiln repair is on 19 March.", "图书馆"]
-    on_cpu, on_card = (
-        SentenceEmbedder.load(DEFAULT_MODEL, device).embed(texts, query=False) for device in ("cpu", "cuda")
+def test_batches_shrink_after_running_out_of_memory(model, monkeypatch, caplog):
+    texts = [f"Crate {n} holds {'blue ' * (n % 9)}tiles." for n in range(60)]
+    embedder, encode = SentenceEmbedder(model), model.encode_document
+    expected = embedder.embed(texts, query=False)
+
+    def cramped(batch, **options):
+        if len(batch) > 5:
+            raise torch.OutOfMemoryError
+        return encode(batch, **options)
+
+    monkeypatch.setattr(model, "encode_document", cramped)
+    np.testing.assert_allclose(embedder.embed(texts, query=False), expected, atol=1e-5)
+    assert "ran out of memory" in caplog.text
+
+
+def test_half_precision_is_undone_for_a_model_that_overflows_in_it():
+    embedder = SentenceEmbedder(
+        SentenceTransformer(DEFAULT_MODEL, device="cpu", config_kwargs={"num_hidden_layers": 1})
     )
-    assert (on_cpu * on_card).sum(axis=1).min() > 0.99
+    embedder.model[0].auto_model.embeddings.word_embeddings.weight.data *= 1e7
+    expected = embedder.embed(["tea"], query=False)
+    halve(embedder)
+    np.testing.assert_array_equal(embedder.embed(["tea"], query=False), expected)
+
+
+def test_embedding_needs_only_torch_and_sentence_transformers():
+    program = (
+        "import sys\n"
+        "sys.modules.update(dict.fromkeys(['pydantic', 'chromadb', 'onnx', 'onnxruntime', 'platformdirs']))\n"
+        "from memengine.embed import DEFAULT_MODEL, choice\n"
+        "print(choice.load_embedder(DEFAULT_MODEL).embed(['tea'], query=True).shape)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "(1, 384)\n"

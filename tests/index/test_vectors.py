@@ -89,8 +89,8 @@ def test_another_model_of_the_same_width_is_refused_until_reindexed(open_memory)
     reopened = open_memory(exact_below=0)
     assert reopened.stats().embedder == OTHER_MODEL
     assert "puppy" in reopened.search("dog")[0].text
-    with pytest.raises(EmbedderMismatchError):
-        stale.search("dog")
+    assert "puppy" in stale.search("dog")[0].text, "it named no model, so it follows the store's"
+    assert stale.stats().embedder == OTHER_MODEL
 
 
 def test_the_same_model_under_another_name_is_accepted(open_memory):

@@ -1,0 +1,87 @@
+"""The slow work that a namespace has pending: summarising, embedding beside it, and copying to Chroma."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from memengine.compress.compressor import Compressor
+from memengine.errors import MemengineError, SummaryError
+from memengine.index.chroma import ChromaMirror
+from memengine.index.lanes import Lanes
+from memengine.index.vectorizer import Rejected, Vectorizer
+from memengine.models import Progress, Tier
+from memengine.store import archive, chunks
+from memengine.store.database import Database, revision
+from memengine.worker import Steps
+
+
+@dataclass
+class Backlog:
+    """One pass over it. Without `finish`, blocks that may still grow are left."""
+
+    database: Database
+    compressor: Compressor
+    vectorizer: Vectorizer
+    chroma: ChromaMirror
+    namespace: str
+    finish: bool
+    progress: Progress
+    on_cluster: bool
+    _failures: list[MemengineError] = field(default_factory=list)
+    _rejected: Rejected = field(default_factory=dict)
+    _embedded: int = 0
+    _to_embed: int = 0
+
+    def steps(self) -> Steps:
+        yield
+        with self.database.read() as db:
+            key = archive.namespace_key(db, self.namespace)
+        if self.on_cluster:  # two jobs would compete for its processors
+            yield from self._summarize()
+            yield from self._embed(key, "archive", beside=iter(()))
+        else:
+            yield from self._embed(key, "archive", beside=self._summarize())
+        yield from self._embed(key, "summaries", beside=iter(()))
+        while self.finish and self.vectorizer.settle():  # a search's batch may have failed, and be pending again
+            for tier in ("archive", "summaries"):
+                yield from self._embed(key, tier, beside=iter(()))
+        if self.finish or self._embedded or self.chroma.is_behind:
+            yield from self.chroma.sync(self.progress, insist=self.finish)
+        if failures := [*self._failures, *self._rejected.values()]:
+            raise failures[0]
+
+    def _summarize(self) -> Steps:
+        """A block that fails holds up its own session, and nothing else."""
+        with self.database.read() as db:
+            waiting, started_at = archive.unsummarized_counts(db, self.namespace), revision(db)
+        done, total = 0, sum(waiting.values())
+        while waiting:
+            outcomes = self.compressor.compress_round(self.namespace, waiting, finish=self.finish, left=total - done)
+            for session, outcome in outcomes.items():
+                if isinstance(outcome, SummaryError):
+                    self._failures.append(outcome)
+                elif outcome:
+                    done += min(outcome, waiting[session])
+                    waiting[session] -= outcome
+                    self.progress("Summarising", done, total)
+                    if waiting[session] > 0:
+                        continue
+                del waiting[session]
+            yield
+        with self.database.read() as db:
+            disturbed = revision(db) != started_at
+        if disturbed and not self._failures:  # forgetting can make blocks pending again
+            yield from self._summarize()
+
+    def _embed(self, key: int, tier: Tier, beside: Steps) -> Steps:
+        with self.database.read() as db:
+            waiting = bool(chunks.to_embed(db, key, tier, 1))
+            self._to_embed = self._embedded + chunks.count_to_embed(db, key)
+        step = partial(self.vectorizer.embed_batch, key, tier, self._rejected, bulk=self.finish)
+        with Lanes(step, (1 if self.on_cluster else 2) * waiting) as lanes:
+            for work in (beside, lanes.finish(), [None]):
+                for _ in work:
+                    if waiting:
+                        done = self._embedded + lanes.done
+                        self.progress("Embedding", done, max(done, self._to_embed))
+                    yield
+        self._embedded += lanes.done

@@ -1,0 +1,74 @@
+"""Entries to chunks with vectors. No text goes through the model twice."""
+
+import hashlib
+import threading
+from collections.abc import Iterable, Mapping
+from typing import get_args
+
+from memengine.errors import closed_early
+from memengine.index.encoder import Encoder, Load
+from memengine.message import Role
+from memengine.models import Hit
+from memengine.store import chunks, entries
+from memengine.store.chunks import Chunk
+from memengine.store.database import Connection, Database
+from memengine.text.sentences import Span
+
+Batch = dict[int, Hit]
+
+
+def read_batch(db: Connection, keys: Iterable[int], load: Load) -> Batch:
+    """The first of these entries, up to what the model takes at a time."""
+    batch: Batch = {}
+    size = 0
+    for key in keys:
+        batch |= entries.read(db, [key])
+        size += len(batch[key].text)
+        if size > load.characters or len(batch) == load.texts:
+            break
+    return batch
+
+
+class Embedding:
+    """One model's work for one table. Threads take turns at the model, and cut and write meanwhile."""
+
+    def __init__(self, database: Database, encoder: Encoder, table: chunks.Table, closing: threading.Event) -> None:
+        self.encoder = encoder
+        self._database = database
+        self._table: chunks.Table = table
+        self._closing = closing
+        self._turn = threading.Lock()
+        self._latest: dict[bytes, bytes] = {}  # the last batch, which its thread may not have written yet
+
+    def chunks_of(self, batch: Mapping[int, Hit], *, bulk: bool) -> dict[int, list[Chunk]]:
+        pieces = {key: self._pieces(hit) for key, hit in batch.items()}
+        digests = {text: _digest(text) for own in pieces.values() for _, text in own}
+        with self._turn:
+            with self._database.read() as db:
+                known = self._latest | chunks.known(db, self._table, digests.values())
+            new = sorted((text for text, digest in digests.items() if digest not in known), key=len)
+            step = self.encoder.load_size(bulk=bulk).texts
+            for start in range(0, len(new), step):
+                if self._closing.is_set():  # one huge message must not hold up `close`
+                    raise closed_early()
+                texts = new[start : start + step]
+                vectors = chunks.encode(self.encoder.passages(texts, bulk=bulk))
+                known.update(zip((digests[text] for text in texts), vectors, strict=True))
+            self._latest = {digest: known[digest] for digest in digests.values()}
+        return {
+            key: [Chunk(*span, known[digests[text]], digests[text]) for span, text in own]
+            for key, own in pieces.items()
+        }
+
+    def _pieces(self, hit: Hit) -> list[tuple[Span, str]]:
+        """What the model reads, and where in the entry's text each piece lies."""
+        label = "" if hit.speaker in get_args(Role) else f"{hit.speaker}: "
+        text = label + hit.text
+        return [
+            ((max(0, start - len(label)), max(0, end - len(label))), text[start:end])
+            for start, end in self.encoder.split(text)
+        ]
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()

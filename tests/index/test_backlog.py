@@ -1,0 +1,138 @@
+import threading
+from collections import Counter
+
+import pytest
+
+from memengine import EmbedderError, EmbedderMismatchError, StoreError
+from tests.support import HashEmbedder, notes, quarter, user
+
+
+def passages(embedder):
+    return Counter(text for text in embedder.seen if "after the move" in text)
+
+
+class Stopping(HashEmbedder):
+    """Calls `then` when it is given its second batch of messages."""
+
+    def __init__(self, then, **settings):
+        super().__init__(**settings)
+        self.then, self.batches = then, 0
+
+    def embed(self, texts, *, query):
+        if "after the move" in texts[0]:
+            self.batches += 1
+            if self.batches == 2:
+                self.then()
+        return super().embed(texts, query=query)
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+@pytest.fixture(autouse=True)
+def _small_batches(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+def test_no_text_is_embedded_twice(open_memory):
+    embedder = HashEmbedder()
+    memory = open_memory(embedder=embedder)
+    for session in "abc":
+        memory.add(notes(300), session=session)
+    memory.flush()
+    memory.fork("a", until=memory.messages("a")[-1].id)
+    memory.scoped("other").add(notes(300), session="a")
+    memory.flush()
+    assert set(passages(embedder).values()) == {1}
+    assert memory.stats().pending_embedding == 0
+    assert memory.stats().vectors > 1200
+
+
+def test_an_interrupted_flush_is_resumed_without_redoing_work(open_memory):
+    first, second = Stopping(interrupt), HashEmbedder()
+    with open_memory(embedder=first) as memory:
+        memory.add(notes(900), session="s")
+        with pytest.raises(KeyboardInterrupt):
+            memory.flush()
+    open_memory(embedder=second).flush()
+    assert len(passages(first)) > 100
+    assert passages(first) + passages(second) == Counter(each["content"] for each in notes(900))
+
+
+def test_a_text_that_the_embedder_rejects_holds_up_no_other(open_memory):
+    class Picky(HashEmbedder):
+        def embed(self, texts, *, query):
+            if "poison" in texts:
+                raise ValueError("will not")
+            return super().embed(texts, query=query)
+
+    memory = open_memory(embedder=Picky(), summary_ratio=0.01)
+    memory.add([*notes(300), user("poison"), *notes(300, 300)], session="s")
+    with pytest.raises(EmbedderError, match="will not"):
+        memory.flush()
+    assert (memory.stats().pending_embedding, memory.stats().pending_summary) == (1, 0)
+
+
+def test_progress_rises_to_each_stage_s_total(quick):
+    quick.add(notes(700), session="s")
+    told = []
+    quick.flush(progress=lambda *report: told.append(report))
+    last = {stage: (done, total) for stage, done, total in told}
+    assert last["Summarising"] == (700, 700)
+    assert last["Embedding"] == (quick.stats().vectors,) * 2
+    assert all(done <= total for _, done, total in told)
+
+
+def test_other_processes_write_the_same_summaries(open_memory, caplog):
+    written = []
+    for workers in (1, 2):
+        memory = open_memory(str(workers), embedder=HashEmbedder(), workers=workers, token_counter=lambda s: quarter(s))
+        for session in range(3):
+            memory.add(notes(700, 700 * session), session=str(session))
+        memory.flush()
+        written.append(memory.summaries())
+    assert written[0] == written[1] and len(written[0]) > 9
+    assert not caplog.text
+
+
+def test_a_counter_that_cannot_be_sent_to_other_processes_is_used_here(open_memory, caplog):
+    lock = threading.Lock()
+    memory = open_memory(embedder=HashEmbedder(), workers=2, token_counter=lambda text: lock and quarter(text))
+    memory.add(notes(2_000), session="s")
+    memory.flush()
+    assert memory.stats().pending_summary == 0
+    assert "workers=1" in caplog.text
+
+
+@pytest.mark.parametrize("exact_below", [0, 25_000])
+def test_the_old_index_serves_until_the_new_one_is_whole(open_memory, exact_below):
+    memory, reader = (open_memory(embedder=HashEmbedder(), exact_below=exact_below) for _ in range(2))
+    memory.add(notes(600), session="s")
+    memory.flush()
+    before, vectors, during = memory.search("hammock"), memory.stats().vectors, []
+
+    def meanwhile():
+        during.extend([each.search("hammock") for each in (memory, reader)] + [reader.stats().vectors])
+        with pytest.raises(StoreError, match="being reindexed"):
+            reader.reindex()
+        reader.add("A latecomer brought a theremin.", session="s")
+
+    memory.reindex(Stopping(meanwhile, name="wide", width=96))
+    assert during[:3] == [before, before, vectors]
+    assert (memory.stats().embedder, memory.stats().vectors) == ("wide", vectors + 1)
+    assert "theremin" in memory.search("theremin")[0].text
+    with pytest.raises(EmbedderMismatchError):
+        reader.search("hammock")
+
+
+def test_an_interrupted_reindex_changes_nothing_and_resumes(quick, open_memory):
+    quick.add(notes(600), session="s")
+    quick.flush()
+    before = quick.search("hammock")
+    first, second = Stopping(interrupt, name="new"), HashEmbedder("new")
+    with pytest.raises(KeyboardInterrupt):
+        quick.reindex(first)
+    assert open_memory(embedder=HashEmbedder()).search("hammock") == before
+    quick.reindex(second)
+    assert passages(first) and passages(first) + passages(second) == Counter(each["content"] for each in notes(600))

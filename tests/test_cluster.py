@@ -1,0 +1,60 @@
+import os
+
+import pytest
+import ray
+
+from memengine.errors import ClusterError
+from tests.support import HashEmbedder, notes
+
+
+@pytest.fixture(scope="module")
+def address():
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    ray.init("local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1", object_store_memory=2**28)
+    yield ray.get_runtime_context().gcs_address
+    ray.shutdown()
+
+
+def filled(memory):
+    for session in range(3):
+        memory.add([{**note, "id": str(n)} for n, note in enumerate(notes(140, 140 * session))], session=str(session))
+    memory.flush()
+    return memory
+
+
+def test_ray_gives_the_results_of_one_process(open_memory, address):
+    here, spread = filled(open_memory("here")), filled(open_memory("spread", ray=address))
+    assert spread.summaries() == here.summaries()
+    assert spread.stats().pending_embedding == 0
+    for tier in ("archive", "summaries"):
+        expected, found = (memory.search("something for looking at stars", tier=tier) for memory in (here, spread))
+        assert [hit.text for hit in found] == [hit.text for hit in expected]
+        assert [hit.score for hit in found] == pytest.approx([hit.score for hit in expected], abs=0.01)
+
+
+def test_work_that_fails_on_the_cluster_stays_pending(open_memory, address):
+    driver = os.getpid()
+
+    class OnlyHere(HashEmbedder):
+        def embed(self, texts, *, query):
+            if os.getpid() != driver:
+                raise OSError("no model on this node")
+            return super().embed(texts, query=query)
+
+    memory = open_memory(embedder=OnlyHere(), ray=address)
+    memory.add(notes(20), session="s")
+    with pytest.raises(ClusterError, match=r"no model on this node.*Nothing is lost"):
+        memory.flush()
+    alone = open_memory(embedder=OnlyHere())
+    assert alone.stats().pending_embedding >= 20
+    alone.flush()
+    assert alone.stats().pending_embedding == 0
+
+
+def test_cuda_on_a_cluster_with_no_card_is_refused(open_memory, address):
+    if ray.cluster_resources().get("GPU"):
+        pytest.skip("this machine has a card")
+    memory = open_memory(embedder=HashEmbedder(), ray=address, device="cuda")
+    memory.add("kiln", session="s")
+    with pytest.raises(ClusterError, match="has no GPU"):
+        memory.reindex()
