@@ -43,8 +43,8 @@ def inquiry(memory: Memory, question: str, now: str | None = None) -> Inquiry:
 def ranking_example(asked: Inquiry, evidence: set[str]) -> tuple[Array, Array]:
     """The signals of the likeliest entries and of the evidence, and which of them are evidence."""
     matches = asked.matches("archive")
-    found = signals(asked.question, matches)
-    hits = asked.index.read(matches, range(len(matches.catalog)))
+    rows, found = signals(asked.question, matches, len(matches.catalog))
+    hits = asked.index.read(matches, rows, np.zeros(len(rows)))
     labels = np.array([hit.message_ids[0] in evidence for hit, _ in hits.values()], dtype=float)
     table = np.stack([found[name] for name in weights.RANKING], axis=1)
     keep = np.argsort(-(table.sum(axis=1) + 100 * labels))[:_RANKED]

@@ -5,6 +5,7 @@ half of the entries hold, which in a small memory is every term.
 """
 
 from collections.abc import Mapping
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +24,13 @@ class Posting(NamedTuple):
 
 def posting(rows: Rows) -> Posting:
     """From a row for each occurrence. Rows of -1 are out of scope."""
-    return Posting(*np.unique(rows[rows >= 0], return_counts=True))
+    rows = np.sort(rows[rows >= 0], kind="stable")  # quick when they are nearly in order, as they are
+    starts = np.flatnonzero(np.diff(rows, prepend=-1))
+    return Posting(rows[starts], np.diff(starts, append=len(rows)))
 
 
 def idf(holders: int, total: int) -> float:
-    return float(np.log(1 + (total - holders + 0.5) / (holders + 0.5)))
+    return log(1 + (total - holders + 0.5) / (holders + 0.5))
 
 
 def bm25(postings: Mapping[str, Posting], lengths: Scores | Rows) -> Scores:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -29,47 +29,71 @@ _COLUMNS = np.dtype(
         ("about_until", "f8"),
     ]
 )
+_NAMES = _COLUMNS.names or ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Catalog:
     """Entries in conversation order: session by session, and in each as they were said."""
 
-    table: NDArray[np.void]
+    columns: dict[str, NDArray[Any]]
     speakers: tuple[str, ...] = ()
     """The names that the column "speaker" counts into."""
+    _masks: dict[Trait, Mask] = field(default_factory=dict)
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(np.empty(0, dtype=_COLUMNS))
+        return cls({name: np.empty(0, dtype=_COLUMNS[name]) for name in _NAMES})
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self["key"])
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        """A column. An unknown time is NaN."""
-        return self.table[column]
+        """An unknown time is NaN."""
+        return self.columns[column]
 
     def extended(self, rows: Sequence[sqlite3.Row]) -> Self:
         codes = {name: code for code, name in enumerate(self.speakers)}
-        added = [(*row[:4], codes.setdefault(row["speaker"], len(codes)), *row[5:]) for row in rows]
-        table = np.concatenate([self.table, np.array(added, dtype=_COLUMNS)])
-        return type(self)(table[np.lexsort((table["message"], table["session"]))], tuple(codes))
+        added = np.array([(*row[:4], codes.setdefault(row[4], len(codes)), *row[5:]) for row in rows], dtype=_COLUMNS)
+        joined = {name: np.concatenate([self[name], added[name]]) for name in _NAMES}
+        order = np.lexsort((joined["message"], joined["session"]))
+        return type(self)({name: column[order] for name, column in joined.items()}, tuple(codes))
 
     def only(self, keys: ArrayLike, *, invert: bool = False) -> Self:
-        return type(self)(self.table[np.isin(self["key"], keys, invert=invert)], self.speakers)
+        kept = self.mask(self.rows(keys)) ^ invert
+        return type(self)({name: column[kept] for name, column in self.columns.items()}, self.speakers)
 
     def has(self, trait: Trait) -> Mask:
-        return np.asarray(self.table["traits"] & int(trait) != 0)
+        if trait not in self._masks:
+            self._masks[trait] = self["traits"] & int(trait) != 0
+            self._masks[trait].flags.writeable = False
+        return self._masks[trait]
+
+    def mask(self, rows: Rows) -> Mask:
+        """Rows of -1 are out of scope."""
+        marked = np.zeros(len(self) + 1, dtype=bool)
+        marked[rows] = True
+        return marked[:-1]
 
     def rows(self, values: ArrayLike, column: str = "key") -> Rows:
-        """The row at which each value stands in a column, or -1."""
-        wanted = np.asarray(values, dtype=np.int64)
-        if not len(self):
-            return np.full(len(wanted), -1)
-        order, ordered = self._by_key if column == "key" else self._sorted(column)
-        at = np.minimum(np.searchsorted(ordered, wanted), len(self) - 1)
-        return np.where(ordered[at] == wanted, order[at], -1)
+        """The row at which each value stands in "key" or "message", or -1."""
+        before, places = self._by_key if column == "key" else self._by_message
+        return places.take(np.asarray(values, dtype=np.int64) - before, mode="clip")
+
+    def neighbours(self, rows: Rows, steps: ArrayLike) -> Rows:
+        """For each step, the entry that many places after each row in its session (before, if negative), or -1."""
+        moved, sessions = rows + np.asarray(steps)[..., None], self.session_index
+        inside = (moved >= 0) & (moved < len(self)) & (sessions.take(moved, mode="clip") == sessions[rows])
+        return np.where(inside, moved, -1)
+
+    def spread(self, marked: Mask, before: int, after: int) -> Mask:
+        """The marked entries, and so many on each side of each in its session."""
+        wide = marked.copy()
+        for _ in range(after):
+            wide[1:] |= wide[:-1] & self._continues
+        for _ in range(before):
+            wide[:-1] |= wide[1:] & self._continues
+        return wide
 
     @cached_property
     def speaker_terms(self) -> set[str]:
@@ -81,18 +105,25 @@ class Catalog:
         """Each entry's session, numbered from 0."""
         return np.cumsum(np.diff(self["session"], prepend=self["session"][:1]) != 0)
 
-    def shifted(self, values: Scores | Mask, by: int) -> Scores:
-        """For each entry, the value of the one `by` places before it in its session (after, if negative)."""
-        moved = np.zeros(len(self))
-        if abs(by) < len(self):
-            to, source = (slice(by, None), slice(-by)) if by > 0 else (slice(by), slice(-by, None))
-            moved[to] = values[source] * (self.session_index[to] == self.session_index[source])
-        return moved
+    @cached_property
+    def session_lengths(self) -> Scores:
+        return np.asarray(np.bincount(self.session_index, self["length"]), dtype=np.float64)
 
     @cached_property
-    def _by_key(self) -> tuple[Rows, Rows]:
-        return self._sorted("key")
+    def _continues(self) -> Mask:
+        return np.asarray(self["session"][1:] == self["session"][:-1])
 
-    def _sorted(self, column: str) -> tuple[Rows, Rows]:
-        order = np.argsort(self[column], kind="stable")
-        return order, self[column][order]
+    @cached_property
+    def _by_key(self) -> tuple[int, Rows]:
+        return self._places("key")
+
+    @cached_property
+    def _by_message(self) -> tuple[int, Rows]:
+        return self._places("message")
+
+    def _places(self, column: str) -> tuple[int, Rows]:
+        """The row of every value from one before the least to one after the greatest."""
+        before = int(self[column].min()) - 1 if len(self) else 0
+        places = np.full(self[column].max(initial=0) - before + 2, -1)
+        places[self[column] - before] = np.arange(len(self))
+        return before, places

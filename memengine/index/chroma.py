@@ -76,21 +76,24 @@ class ChromaMirror:
                 return
             yield
 
-    def nearest(self, tier: Tier, vector: Vectors, count: int, namespace: int | None) -> list[int] | None:
-        """The keys of the nearest chunks: of one namespace, or much faster of them all. None if it cannot say now."""
+    def nearest(self, tier: Tier, vector: Vectors, count: int, namespace: int | None) -> dict[int, float] | None:
+        """The nearest chunks' cosines: of one namespace, or much faster of them all. None if it cannot say now."""
 
-        def query() -> list[int] | None:
+        def query() -> dict[int, float] | None:
             state = self._usable_state()
-            if self._left(state) > _STEP or self._step():
-                self._fall_behind()
-                return None
-            found = self._opened(self._usable_state())[tier].query(
+            if left := self._left(state):
+                if left > _STEP or self._step():
+                    self._fall_behind()
+                    return None
+                state = self._usable_state()
+            found = self._opened(state)[tier].query(
                 query_embeddings=vector[None],
                 n_results=count,
                 where=None if namespace is None else {"namespace": namespace},
-                include=[],
+                include=["distances"],
             )
-            return [int(key) for key in found["ids"][0]]
+            (keys,), (distances,) = found["ids"], found["distances"] or [[]]
+            return {int(key): 1 - distance for key, distance in zip(keys, distances, strict=True)}
 
         if time.monotonic() < self._retry_at:
             return None

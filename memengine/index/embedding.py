@@ -9,7 +9,7 @@ from memengine.errors import closed_early
 from memengine.index.encoder import Encoder, Load
 from memengine.message import Role
 from memengine.models import Hit
-from memengine.store import chunks, entries
+from memengine.store import chunks, hits
 from memengine.store.chunks import Chunk
 from memengine.store.database import Connection, Database
 from memengine.text.sentences import Span
@@ -22,7 +22,7 @@ def read_batch(db: Connection, keys: Iterable[int], load: Load) -> Batch:
     batch: Batch = {}
     size = 0
     for key in keys:
-        batch |= entries.read(db, [key])
+        batch |= hits.read(db, [key])
         size += len(batch[key].text)
         if size > load.characters or len(batch) == load.texts:
             break

@@ -59,10 +59,10 @@ class Encoder:
     def probe(self) -> Vectors:
         return self.load()[1]
 
-    def closeness(self, vectors: Vectors, query: Vectors) -> Vectors:
-        """Cosines on a scale that holds for any model: 0 is unrelated and 1 is the same."""
+    def closeness(self, cosines: Vectors, query: Vectors) -> Vectors:
+        """A query's cosines on a scale that holds for any model: 0 is unrelated and 1 is the same."""
         unrelated = min(float(self._unrelated @ query), 0.95)
-        return np.asarray((vectors @ query - unrelated) / (1 - unrelated), dtype=np.float32)
+        return np.asarray((cosines - unrelated) / (1 - unrelated), dtype=np.float32)
 
     @cached_property
     def _unrelated(self) -> Vectors:

@@ -1,29 +1,26 @@
 """Asking the indexes: which entries hold a question's terms, and which lie near its vector."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from memengine.config import Settings
-from memengine.embed import Vectors
 from memengine.index.bm25 import Posting, posting
 from memengine.index.catalog import Catalog, Mask, Rows, Scores
 from memengine.index.chroma import ChromaMirror
 from memengine.index.model import StoreModel
+from memengine.index.nearest import Nearest
 from memengine.index.shelf import Shelf
 from memengine.index.vectorizer import Vectorizer
 from memengine.models import Hit, Tier
-from memengine.store import chunks, entries
+from memengine.store import chunks, entries, hits, postings
 from memengine.store.database import Connection, Database
 from memengine.store.entries import Filter
 from memengine.text.sentences import Span, sentence_spans
 
-NEAREST = 400
-"""How many chunks a vector search returns. Chroma and the exact scan return as many, so they rank alike."""
-_OVER_FETCH_LIMIT = 5_000
 _SHELVES = 16
 _LATEST_PENDING = 256
 _BLURRED_CHARACTERS = 250
@@ -42,6 +39,11 @@ class Matches:
     sentence: dict[int, Span] = field(default_factory=dict)
     """For a row that was matched by meaning alone, the sentence of its chunk that did it."""
 
+    @cached_property
+    def near(self) -> Rows:
+        """The rows that have a similarity."""
+        return np.flatnonzero(self.chunk != 0)
+
 
 @dataclass(frozen=True)
 class Gaps:
@@ -50,8 +52,8 @@ class Gaps:
     catalog: Catalog
     """The messages in scope."""
     said: dict[str, Posting]
-    lost: dict[str, Posting]
-    """Among the terms that summaries dropped, and those of messages that have no summary yet."""
+    dropped: dict[str, Posting]
+    """Among the terms that summaries dropped."""
     pending: Mask
     """The messages that have no summary yet."""
     closeness: Scores
@@ -66,8 +68,7 @@ class Index:
         self._database = database
         self._vectorizer = vectorizer
         self._background = settings.background
-        self._chroma = chroma
-        self._exact_below = settings.exact_below
+        self._nearest = Nearest(chroma, settings.exact_below)
         self._shelf = lru_cache(maxsize=_SHELVES)(Shelf)
 
     def search(self, namespace: int, tier: Tier, only: Filter, text: str, terms: Sequence[str]) -> Matches:
@@ -76,8 +77,9 @@ class Index:
         shelf = self._shelf(namespace, tier)
         with shelf.lock, self._database.read() as db:
             catalog = shelf.catalog(db, only)
-            postings = _postings(db, "keywords", shelf, catalog, terms) or _literal_postings(db, shelf, catalog, text)
-            matches = Matches(catalog, postings, *self._nearest(db, shelf, catalog, text))
+            held = {term: shelf.posting(db, "keywords", term, catalog) for term in terms}
+            held = held or _literal_postings(db, shelf, catalog, text)
+            matches = Matches(catalog, held, *self._similar(db, shelf, catalog, text))
             self._sharpen(db, matches, text)
             return matches
 
@@ -86,87 +88,61 @@ class Index:
         shelf = self._shelf(namespace, "archive")
         with shelf.lock, self._database.read() as db:
             catalog = shelf.catalog(db, only)
-            said = _postings(db, "keywords", shelf, catalog, terms)
-            dropped = _postings(db, "dropped", shelf, catalog, terms)
-            pending = np.isin(catalog["key"], entries.unsummarized(db, namespace))
+            said = {term: shelf.posting(db, "keywords", term, catalog) for term in terms}
+            dropped = {term: shelf.posting(db, "dropped", term, catalog) for term in terms}
+            pending = catalog.mask(catalog.rows(entries.unsummarized(db, namespace)))
             closeness = np.zeros(len(catalog))
             owners, vectors = chunks.of_entries(db, np.sort(catalog["key"][pending])[-_LATEST_PENDING:])
             if owners:
                 encoder, vector = self._model.query(db, text)
-                np.maximum.at(closeness, catalog.rows(owners), encoder.closeness(vectors, vector))
-        # A summary that was deleted leaves its messages pending, and their dropped terms still noted.
-        lost = {term: posting(np.union1d(dropped[term].rows, rows[pending[rows]])) for term, (rows, _) in said.items()}
-        return Gaps(catalog, said, lost, pending, closeness)
+                np.maximum.at(closeness, catalog.rows(owners), encoder.closeness(vectors @ vector, vector))
+        return Gaps(catalog, said, dropped, pending, closeness)
 
     def said(self, namespace: int, terms: Sequence[str]) -> list[bool]:
         with self._database.read() as db:
-            return [bool(entries.postings(db, "keywords", namespace, "archive", term)) for term in terms]
+            return [postings.is_said(db, namespace, term) for term in terms]
 
     def open_requests(self, namespace: int) -> dict[int, str]:
         with self._database.read() as db:
             return entries.open_requests(db, namespace)
 
-    def read(self, matches: Matches, rows: Iterable[int]) -> dict[int, tuple[Hit, Span | None]]:
-        """The entries at `rows`, each with the span of its chunk that lies nearest to the question."""
-        keys = {int(row): int(matches.catalog["key"][row]) for row in rows}
+    def read(self, matches: Matches, rows: Rows, scores: Scores) -> dict[int, tuple[Hit, Span | None]]:
+        """The entries at `rows`, each with its score and the span of its chunk that lies nearest to the question."""
+        keys, near = matches.catalog["key"][rows].tolist(), matches.chunk[rows].tolist()
         with self._database.read() as db:
-            hits = entries.read(db, keys.values())
-            spans = chunks.spans(db, matches.chunk[list(keys)])
-        nearest = {row: matches.sentence.get(row) or spans.get(matches.chunk[row]) for row in keys}
-        return {row: (hits[key], nearest[row]) for row, key in keys.items() if key in hits}
+            found = hits.read(db, keys, dict(zip(keys, scores.tolist(), strict=True)))
+            spans = chunks.spans(db, near)
+        return {
+            row: (found[key], matches.sentence.get(row) or spans.get(chunk))
+            for row, key, chunk in zip(rows.tolist(), keys, near, strict=True)
+            if key in found
+        }
 
-    def _nearest(self, db: Connection, shelf: Shelf, catalog: Catalog, text: str) -> tuple[Scores, Rows]:
-        keys, owners = shelf.chunks(db)
-        rows = catalog.rows(owners)
-        chosen = rows >= 0
+    def _similar(self, db: Connection, shelf: Shelf, catalog: Catalog, text: str) -> tuple[Scores, Rows]:
+        rows = shelf.chunk_rows(db, catalog)
         similarity, chunk = np.full(len(catalog), np.nan), np.zeros(len(catalog), dtype=np.int64)
-        if chosen.any():
+        if len(in_scope := np.flatnonzero(rows >= 0)):
             encoder, vector = self._model.query(db, text)
-            if chosen.sum() >= self._exact_below:
-                chosen = np.isin(keys, self._ask_chroma(shelf, keys[chosen], vector))
-            cosines = encoder.closeness(shelf.vectors(db, chosen, self._exact_below), vector)
-            best = np.argsort(-cosines, kind="stable")[:NEAREST]
-            found, first = np.unique(rows[chosen][best], return_index=True)
-            similarity[found], chunk[found] = cosines[best[first]], keys[chosen][best[first]]
+            places, cosines = self._nearest.find(db, shelf, in_scope, vector)
+            found, first = np.unique(rows[places], return_index=True)
+            similarity[found], chunk[found] = encoder.closeness(cosines[first], vector), shelf.chunk_keys[places[first]]
         return similarity, chunk
 
     def _sharpen(self, db: Connection, matches: Matches, text: str) -> None:
         """A chunk's vector blurs its sentences. If no word points into the nearest one, try them one by one."""
-        if not matches.chunk.any():
+        if not len(matches.near):
             return
-        row = int(np.nanargmax(matches.similarity))
+        row = int(matches.near[matches.similarity[matches.near].argmax()])
         start, end = chunks.spans(db, [matches.chunk[row]])[matches.chunk[row]]
         if end - start < _BLURRED_CHARACTERS or any(row in rows for rows, _ in matches.postings.values()):
             return
-        (hit,) = entries.read(db, [matches.catalog["key"][row]]).values()
+        (hit,) = hits.read(db, [matches.catalog["key"][row]]).values()
         spans = [(start + a, start + b) for a, b in sentence_spans(hit.text[start:end])]
         if len(spans) > 1:
             encoder, vector = self._model.query(db, text)
-            closeness = encoder.closeness(encoder.passages([hit.text[a:b] for a, b in spans]), vector)
+            closeness = encoder.closeness(encoder.passages([hit.text[a:b] for a, b in spans]) @ vector, vector)
             matches.sentence[row] = spans[closeness.argmax()]
             matches.similarity[row] = max(matches.similarity[row], closeness.max())
-
-    def _ask_chroma(self, shelf: Shelf, in_scope: Rows, vector: Vectors) -> Rows:
-        """Chroma's own filter is slow, so over-fetch and filter here. A scope it fails to fill is scanned."""
-        wanted = min(NEAREST, len(in_scope))
-        for count, namespace in ((2 * NEAREST, None), (_OVER_FETCH_LIMIT, shelf.namespace)):
-            if (nearest := self._chroma.nearest(shelf.tier, vector, count, namespace)) is None:
-                break
-            found = np.intersect1d(nearest, in_scope)
-            if len(found) >= wanted:
-                return found
-        return in_scope
-
-
-def _postings(
-    db: Connection, table: entries.Table, shelf: Shelf, catalog: Catalog, terms: Sequence[str]
-) -> dict[str, Posting]:
-    found = {}
-    for term in terms:
-        spellings = shelf.spellings(db, term)
-        keys = [key for each in spellings for key in entries.postings(db, table, shelf.namespace, shelf.tier, each)]
-        found[term] = posting(catalog.rows(keys))
-    return found
 
 
 def _literal_postings(db: Connection, shelf: Shelf, catalog: Catalog, literal: str) -> dict[str, Posting]:

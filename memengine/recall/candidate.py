@@ -57,6 +57,11 @@ class Candidate:
             and cues.NEGATION.findall(self.hit.text) == cues.NEGATION.findall(other.hit.text)
         )
 
+    def twin(self, others: Sequence["Candidate"]) -> int | None:
+        """The place of the first that it repeats."""
+        own = self._content
+        return next((at for at, other in enumerate(others) if own <= other._content and self.repeats(other)), None)
+
     @cached_property
     def _content(self) -> frozenset[str]:
         """Its terms, with the dates that it refers to: "I ran today" is another run each day."""

@@ -7,7 +7,7 @@ dropped sentence. So the check weighs what was kept against what was not.
 import numpy as np
 
 from memengine import weights
-from memengine.index.catalog import Scores
+from memengine.index.catalog import Rows, Scores
 from memengine.models import Coverage
 from memengine.recall.evidence import Evidence
 from memengine.recall.logistic import probability
@@ -16,6 +16,7 @@ from memengine.recall.vetoes import is_complete_lookup, listed, veto
 
 _REPLY = 0.7  # what a term counts for in the turn after its own
 _FOCUS = 8  # how sharply the likely place of the answer follows the share of the question
+_NEGLIGIBLE = 8  # in log odds
 _SENTENCE_TERMS = 10
 
 
@@ -34,24 +35,27 @@ def check(evidence: Evidence, threshold: float) -> Coverage:
 
 def features(evidence: Evidence) -> dict[str, float]:
     """Mostly averages over the messages, each weighed by how likely it is to hold the answer."""
-    likely = _likely_places(evidence)
+    rows, likely = _likely_places(evidence)
     subject = [term for term in evidence.kept if term not in evidence.catalog.speaker_terms]
-    kept, hidden = (evidence.share({term: rows[term] for term in subject}) for rows in (evidence.kept, evidence.hidden))
-    unshown_terms = (1 - evidence.shown_share) * evidence.catalog["length"]
+    kept, hidden = (evidence.share({term: held[term] for term in subject}) for held in (evidence.kept, evidence.hidden))
+    shown = evidence.shown_share[rows]
+    unshown_terms = (1 - shown) * evidence.catalog["length"][rows]
     return {
-        "shown": float(likely @ evidence.shown_share),
-        "lost": float(likely @ (1 - np.exp(-unshown_terms / _SENTENCE_TERMS))),
-        "asked_words_kept": float(likely @ (kept / (kept + hidden + 1e-9))),
+        "shown": float(np.sum(likely * shown)),
+        "lost": float(np.sum(likely * (1 - np.exp(-unshown_terms / _SENTENCE_TERMS)))),
+        "asked_words_kept": float(np.sum(likely * kept[rows] / (kept[rows] + hidden[rows] + 1e-9))),
         "lead": float(kept.max() - hidden.max()),
         "rankings_agree": float(evidence.sources[0] == evidence.best),
         "wants_list": float(evidence.question.wanted == "list"),
     }
 
 
-def _likely_places(evidence: Evidence) -> Scores:
+def _likely_places(evidence: Evidence) -> tuple[Rows, Scores]:
+    """The messages that may hold the answer, and the chance of each."""
     question, catalog = evidence.question, evidence.catalog
     said = {term: evidence.gaps.said[term].rows for term in evidence.kept}
     odds = _FOCUS * evidence.share(said, _REPLY) + weights.RANKING["period"] * period(question, catalog)
     odds += weights.RANKING["speaker"] * named_speakers(question, catalog)
-    likely = np.exp(odds - odds.max())
-    return np.asarray(likely / likely.sum())
+    rows = np.flatnonzero(odds > odds.max() - _NEGLIGIBLE)
+    likely = np.exp(odds[rows] - odds.max())
+    return rows, likely / likely.sum()

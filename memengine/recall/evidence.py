@@ -41,14 +41,19 @@ class Evidence:
     @cached_property
     def kept(self) -> dict[str, Rows]:
         """For each word's term, the messages whose shown items hold it."""
-        held = {word.term: self.summaries.postings[word.term].rows for word in self.question.words}
-        return {term: self.sources[np.isin(self.shown_rows, rows) & (self.sources >= 0)] for term, rows in held.items()}
+        catalog, known = self.summaries.catalog, self.sources >= 0
+        held = {word.term: catalog.mask(self.summaries.postings[word.term].rows) for word in self.question.words}
+        return {term: self.sources[holds[self.shown_rows] & known] for term, holds in held.items()}
 
     @cached_property
     def hidden(self) -> dict[str, Rows]:
         """The messages in which it was dropped, is not summarised yet, or is in an item that is not shown."""
-        said, lost = self.gaps.said, self.gaps.lost
-        return {t: np.union1d(lost[t].rows, np.setdiff1d(said[t].rows, rows)) for t, rows in self.kept.items()}
+        hidden = {}
+        for term, kept in self.kept.items():
+            rows = self.gaps.said[term].rows
+            in_sight = self.catalog.mask(kept) & ~self.catalog.mask(self.gaps.dropped[term].rows) & ~self.gaps.pending
+            hidden[term] = rows[~in_sight[rows]]
+        return hidden
 
     @cached_property
     def missing(self) -> list[Word]:
@@ -69,14 +74,17 @@ class Evidence:
         """How much of each message the shown items carry, by their number of terms."""
         known = self.sources >= 0
         lengths = self.summaries.catalog["length"][self.shown_rows[known]]
-        carried = np.bincount(self.sources[known], lengths, minlength=len(self.catalog))
-        return np.asarray(np.minimum(1, carried / np.maximum(1, self.catalog["length"])))
+        shares = np.zeros(len(self.catalog))
+        np.add.at(shares, rows := self.sources[known], lengths)
+        shares[rows] = np.minimum(1, shares[rows] / np.maximum(1, self.catalog["length"][rows]))
+        return shares
 
     @cached_property
     def best(self) -> int:
         """The message whose shown items hold most of the question. Of equals, the newest."""
-        share = self.share(self.kept).round(6)
-        return int(np.lexsort((self.catalog["key"], np.nan_to_num(self.catalog["time"]), share))[-1])
+        rows = self.sources[self.sources >= 0]
+        share = self.share(self.kept)[rows].round(6)
+        return int(rows[np.lexsort((self.catalog["key"][rows], np.nan_to_num(self.catalog["time"][rows]), share))[-1]])
 
     @cached_property
     def best_items(self) -> list[Candidate]:
@@ -90,16 +98,14 @@ class Evidence:
 
     def around_best(self, before: int, after: int) -> Mask:
         """The best message, and so many on each side of it in its session."""
-        distance, sessions = np.arange(len(self.catalog)) - self.best, self.catalog.session_index
-        return np.asarray((-before <= distance) & (distance <= after) & (sessions == sessions[self.best]))
+        return self.catalog.mask(self.catalog.neighbours(np.array([self.best]), range(-before, after + 1)))
 
     def share(self, holders: Mapping[str, Rows], neighbour: float = 0) -> Scores:
         """For each message, the share of the question that `holders` place in it, or for less in the one before."""
         total = np.zeros(len(self.catalog))
         for term, rows in holders.items():
-            held = np.zeros(len(self.catalog))
-            held[rows] = 1
+            total[rows] += self.importance[term]
             if neighbour:
-                held = np.maximum(held, neighbour * self.catalog.shifted(held, 1))
-            total += self.importance[term] * held
+                held = self.catalog.mask(rows)
+                total[self.catalog.spread(held, 0, 1) & ~held] += neighbour * self.importance[term]
         return total

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
+
 from memengine.config import Settings
 from memengine.embed.reranker import load_reranker
 from memengine.index.search import Index, Matches
@@ -18,6 +20,7 @@ from memengine.store.entries import Filter
 from memengine.text.budget import count_tokens
 
 _PAGE = 40  # entries read from the store at a time; the first page is what a reranker sees
+_SHORT_HIT = 10  # tokens
 _SURE_PARTS = 4
 _RERANKER_WEIGHT = 0.3
 
@@ -31,7 +34,7 @@ class Inquiry:
     only: Filter
 
     def search(self, tier: Tier, k: int) -> list[Hit]:
-        best = islice(self._candidates(self.matches(tier)), k)
+        best = islice(self._candidates(self.matches(tier), k), k)
         return [
             each.shortened(self.question.lookups, 2 * WHOLE_TOKENS, self.settings.token_counter).hit for each in best
         ]
@@ -44,7 +47,8 @@ class Inquiry:
 
     def parts(self) -> list["Inquiry"]:
         """One for each thing that is asked about. A list of things that were mostly never said is not the point."""
-        parts = split(self.question)
+        if len(parts := split(self.question)) == 1:
+            return [self]
         said = self.index.said(self.namespace, [part.subject.term for part in parts if part.subject])
         return (
             [self] if sum(said) < min(len(said) / 2, _SURE_PARTS) else [replace(self, question=part) for part in parts]
@@ -62,17 +66,20 @@ class Inquiry:
         return Evidence(self.question, summaries, self.best(summaries, budget), gaps)
 
     def best(self, matches: Matches, budget: int) -> list[Candidate]:
-        return pack(self._candidates(matches), self.question.lookups, budget, self.settings.token_counter)
+        candidates = self._candidates(matches, budget // _SHORT_HIT)
+        return pack(candidates, self.question.lookups, budget, self.settings.token_counter)
 
-    def _candidates(self, matches: Matches) -> Iterator[Candidate]:
-        rows, scores = rank(self.question, matches)
+    def _candidates(self, matches: Matches, wanted: int) -> Iterator[Candidate]:
+        rows, scores = rank(self.question, matches, wanted)
         if subject := self.question.subject:
+            by_row = np.zeros(len(matches.catalog))
+            by_row[rows] = scores
             rows = rows_about(subject, rows, matches)
+            scores = by_row[rows]
         for start in range(0, len(rows), _PAGE):
-            page = [
-                Candidate(hit, row, int(matches.catalog["message"][row]), nearest).scored(scores[row])
-                for row, (hit, nearest) in self.index.read(matches, rows[start : start + _PAGE]).items()
-            ]
+            found = self.index.read(matches, rows[start : start + _PAGE], scores[start : start + _PAGE])
+            messages = matches.catalog["message"]
+            page = [Candidate(hit, row, int(messages[row]), nearest) for row, (hit, nearest) in found.items()]
             yield from self._reranked(page) if start == 0 else page
 
     def _reranked(self, page: list[Candidate]) -> list[Candidate]:

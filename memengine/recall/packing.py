@@ -16,24 +16,27 @@ _MISFITS = 12
 def pack(candidates: Iterable[Candidate], wanted: Sequence[str], budget: int, count: TokenCounter) -> list[Candidate]:
     """The best candidates whose `render` fits the budget, best first. Of repeats, the newest is kept."""
     chosen: list[Candidate] = []
+    headings: set[tuple[str, str]] = set()
     longest = max(WHOLE_TOKENS, budget // 4)
     room, misfits = budget - count(transcript.wrap([])), 0
     for candidate in candidates:
         if room < _LEAST_TOKENS or misfits >= _MISFITS:
             break
-        is_new = all(candidate.heading != other.heading for other in chosen)
+        is_new = candidate.heading not in headings
         heading = count(candidate.heading[1] + "\n") if is_new else 0
         # The best hit is shown even if it has to be cut.
         candidate = candidate.shortened(wanted, longest if chosen else min(longest, room - heading - 1), count)
-        twin = next((place for place, other in enumerate(chosen) if candidate.repeats(other)), None)
+        twin = candidate.twin(chosen)
         cost = heading + count(candidate.line + "\n")
         if twin is not None:
             if candidate.recency > chosen[twin].recency and chosen[twin].repeats(candidate) and heading <= room:
                 chosen[twin], room = candidate, room - heading
+                headings = {each.heading for each in chosen}
         elif not candidate.hit.text.strip("… ") or cost > room:
             misfits += 1
         else:
             chosen.append(candidate)
+            headings.add(candidate.heading)
             room -= cost
             if room < 4 * _LEAST_TOKENS:  # rounding in each line's count adds up
                 room = budget - count(render(chosen))

@@ -49,10 +49,10 @@ def features(question: Question, matches: Matches) -> dict[str, float]:
     total = sum(word.weight for word in subject)
     together, never_said = np.zeros(len(catalog)), 0.0
     for word in subject:
-        held = np.zeros(len(catalog))
-        held[matches.postings[word.term].rows] = word.weight / total
-        together += np.maximum(held, np.maximum(catalog.shifted(held, 1), catalog.shifted(held, -1)) / 2)
-        never_said += 0 if held.any() else word.weight / total
+        rows = matches.postings[word.term].rows
+        together[catalog.spread(catalog.mask(rows), 1, 1)] += word.weight / total / 2  # half from a turn away
+        together[rows] += word.weight / total / 2
+        never_said += 0 if len(rows) else word.weight / total
     names = [len(matches.postings[word.term].rows) > 0 for word in question.words if word.name]
     return {
         "similarity": _similarity(matches),
@@ -64,4 +64,4 @@ def features(question: Question, matches: Matches) -> dict[str, float]:
 
 
 def _similarity(matches: Matches) -> float:
-    return float(np.nan_to_num(matches.similarity).max())
+    return float(matches.similarity[matches.near].max(initial=0))

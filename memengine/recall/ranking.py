@@ -11,6 +11,7 @@ from memengine.recall.question import Question
 from memengine.recall.signals import signals
 from memengine.text.traits import Trait
 
+_LEAST_DEPTH = 200
 _OUTCOME = 8.0
 """Enough to put a fix beside its error. It is not fitted: the labelled data has no errors or proposals."""
 _AS_GOOD = 2.0
@@ -21,21 +22,20 @@ _GROUNDS = ("keyword", "vector", "nearby", "outcome", "period")
 """The signals that can make an entry a hit. The others only order hits."""
 
 
-def rank(question: Question, matches: Matches) -> tuple[Rows, Scores]:
-    """The rows that have any bearing on the question, best first, and every row's score."""
+def rank(question: Question, matches: Matches, wanted: int) -> tuple[Rows, Scores]:
+    """The rows that bear on the question, best first, and their scores. If there are enough, `wanted` at least."""
     if not len(matches.catalog):
         return np.empty(0, dtype=np.int64), np.empty(0)
-    found = signals(question, matches)
-    found["identifiers"] = _identifiers_held(question, matches)
-    scores = score(found)
-    rows = np.flatnonzero(sum(found[name] for name in _GROUNDS))
-    rows = rows[np.lexsort((-matches.catalog["key"][rows], -scores[rows]))]
-    if len(rows) and found["keyword"][rows[0]] and not question.periods:
-        places = _restatements(question, matches, rows, scores)
+    rows, found = signals(question, matches, max(_LEAST_DEPTH, 2 * wanted))
+    scores = score(found) if len(rows) else np.empty(0)
+    order = np.flatnonzero(sum(found[name] for name in _GROUNDS))
+    order = order[np.lexsort((-matches.catalog["key"][rows[order]], -scores[order]))]
+    rows, scores = rows[order], scores[order]
+    if len(rows) and found["keyword"][order[0]] and not question.periods:
+        places = _restatements(question, matches, rows[scores >= scores[0] - _AS_GOOD])
         leaders = rows[places]
         time, key = np.nan_to_num(matches.catalog["time"][leaders]), matches.catalog["message"][leaders]
-        newest_first = leaders[np.lexsort((-key * matches.catalog.has(_VALUE)[leaders], -time))]
-        rows[places], scores[newest_first] = newest_first, scores[leaders]
+        rows[places] = leaders[np.lexsort((-key * matches.catalog.has(_VALUE)[leaders], -time))]
     return rows, scores
 
 
@@ -45,20 +45,10 @@ def score(found: Mapping[str, Scores]) -> Scores:
     return np.asarray(scores + (np.ptp(scores) + 1) * found["identifiers"])
 
 
-def _restatements(question: Question, matches: Matches, rows: Rows, scores: Scores) -> Rows:
+def _restatements(question: Question, matches: Matches, close: Rows) -> Rows:
     """The places of the statements that match as the best one does. If a value changed, the newest holds."""
-    close = rows[scores[rows] >= scores[rows[0]] - _AS_GOOD]
     alike = ~matches.catalog.has(Trait.ASKS)[close]
     for word in question.words:
-        holds = np.isin(close, matches.postings[word.term].rows)
+        holds = matches.catalog.mask(matches.postings[word.term].rows)[close]
         alike &= holds | ~holds[0]
     return np.flatnonzero(alike)
-
-
-def _identifiers_held(question: Question, matches: Matches) -> Scores:
-    """How many of the question's identifiers each entry holds. A query of one word is taken as one."""
-    wanted = [word.term for word in question.words if word.identifier or word.text == question.text]
-    held = np.zeros(len(matches.catalog))
-    for term in wanted if question.terms else matches.postings:
-        held[matches.postings[term].rows] += 1
-    return held

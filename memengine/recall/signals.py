@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from memengine.index.bm25 import Posting, bm25, idf
-from memengine.index.catalog import Catalog, Mask, Scores
+from memengine.index.catalog import Catalog, Mask, Rows, Scores
 from memengine.index.search import Matches
 from memengine.recall.question import Question
 from memengine.text import cues
@@ -13,35 +13,52 @@ from memengine.text.terms import terms
 from memengine.text.traits import Trait
 
 _REACH = 5  # entries on either side
+_LONGEST_REPLY = 3  # entries
 _FADE_TERMS = 25.0  # context fades with what was said in between, so it carries across a burst of short turns
 _FLOOR_DEPTH = 0.45  # a cosine this far below the best counts for nothing
 _GRACE_SECONDS = 7 * 86_400.0  # people speak of a thing in the days after it
 _FIX_REACH = 40  # entries
 
 
-def signals(question: Question, matches: Matches) -> dict[str, Scores]:
+def signals(question: Question, matches: Matches, depth: int) -> tuple[Rows, dict[str, Scores]]:
+    """The `depth` most promising entries with those around them, and the signals of each."""
     catalog = matches.catalog
     postings = {term: matches.postings[term] for term in question.terms} or matches.postings
-    keyword = _scaled(bm25(postings, catalog["length"]))
-    vector = _closeness(matches.similarity)
+    keyword, vector = _scaled(bm25(postings, catalog["length"])), _closeness(matches)
     own = (keyword + vector) / 2
-    session = _session(catalog, postings, vector)
-    found = {
+    whole = {
         "keyword": keyword,
         "vector": vector,
-        "reply": _reply(catalog, own),
-        "nearby": np.maximum(_nearby(catalog, own, 1), _nearby(catalog, own, -1)),
-        "surroundings": _surroundings(catalog, postings),
-        "session": session,
-        "spread": (1 - session) * (question.wanted in ("list", "number")),  # such answers lie in several sessions
         "outcome": _outcome(catalog, own),
         "period": period(question, catalog),
         "speaker": named_speakers(question, catalog),
-        "substance": 1 - np.exp(-catalog["length"] / 8),
-        "first_person": catalog.has(Trait.FIRST_PERSON) & ~catalog.has(Trait.ASSISTANT),
-        "dated": catalog.has(Trait.TIME),
+        "identifiers": _identifiers_held(question, matches),
     }
-    return {name: np.asarray(values, dtype=np.float64) for name, values in found.items()}
+    rows = _promising(catalog, own, whole, depth)
+    session = _session(matches, postings, vector)[catalog.session_index[rows]]
+    before, after = (catalog.neighbours(rows, side * np.arange(1, _REACH + 1)) for side in (-1, 1))
+    found = {name: values[rows] for name, values in whole.items()} | {
+        "reply": _reply(catalog, own, rows, before[:_LONGEST_REPLY]),
+        "nearby": np.maximum(_nearby(catalog, own, before), _nearby(catalog, own, after)),
+        "surroundings": _surroundings(catalog, postings, rows),
+        "session": session,
+        "spread": (1 - session) * (question.wanted in ("list", "number")),  # such answers lie in several sessions
+        "substance": 1 - np.exp(-catalog["length"][rows] / 8),
+        "first_person": catalog.has(Trait.FIRST_PERSON)[rows] & ~catalog.has(Trait.ASSISTANT)[rows],
+        "dated": catalog.has(Trait.TIME)[rows],
+    }
+    return rows, {name: np.asarray(values, dtype=np.float64) for name, values in found.items()}
+
+
+def _promising(catalog: Catalog, own: Scores, whole: Mapping[str, Scores | Mask], depth: int) -> Rows:
+    """The signals that need an entry's neighbours are worked out only here, so their cost does not grow."""
+    if len(catalog) <= depth * _REACH:
+        return np.arange(len(catalog))
+    promise = own + whole["outcome"] + whole["period"] / 2 + 4 * whole["identifiers"]
+    rows = np.flatnonzero(promise > 0)
+    if len(rows) > depth:
+        rows = rows[np.argpartition(-promise[rows] - whole["speaker"][rows] / 4, depth)[:depth]]
+    return np.flatnonzero(catalog.spread(catalog.mask(rows), _REACH, _REACH))
 
 
 def named_speakers(question: Question, catalog: Catalog) -> Mask:
@@ -66,37 +83,40 @@ def named_speakers(question: Question, catalog: Catalog) -> Mask:
 
 
 def _scaled(scores: Scores) -> Scores:
-    return scores / max(float(scores.max()), 1e-9)
+    return scores / max(float(scores.max(initial=0)), 1e-9)
 
 
-def _closeness(similarity: Scores) -> Scores:
-    known = similarity[~np.isnan(similarity)]
-    if not len(known):
-        return np.zeros(len(similarity))
-    floor = known.max() - _FLOOR_DEPTH
-    if 100 < len(known) < len(similarity):
-        floor = max(floor, known.min())  # so that the first entry left out is no worse off than the last one in
-    return np.asarray(np.nan_to_num(np.clip((similarity - floor) / max(known.max() - floor, 1e-9), 0, 1)))
+def _closeness(matches: Matches) -> Scores:
+    scores, known = np.zeros(len(matches.catalog)), matches.similarity[matches.near]
+    if len(known):
+        floor = known.max() - _FLOOR_DEPTH
+        if 100 < len(known) < len(scores):
+            floor = max(floor, known.min())  # so that the first entry left out is no worse off than the last one in
+        scores[matches.near] = np.clip((known - floor) / max(known.max() - floor, 1e-9), 0, 1)
+    return scores
 
 
-def _nearby(catalog: Catalog, own: Scores, direction: int) -> Scores:
-    """The best match among the entries just before (1) or just after (-1)."""
-    best, between = np.zeros(len(own)), np.zeros(len(own))
-    for step in range(direction, direction * (_REACH + 1), direction):
-        best = np.maximum(best, catalog.shifted(own, step) * np.exp(-between / _FADE_TERMS))
-        between += catalog.shifted(catalog["length"] + 2.0, step)
-    return best
+def _identifiers_held(question: Question, matches: Matches) -> Scores:
+    """How many of the question's identifiers each entry holds. A query of one word is taken as one."""
+    wanted = [word.term for word in question.words if word.identifier or word.text == question.text]
+    held = np.zeros(len(matches.catalog))
+    for term in wanted if question.terms else matches.postings:
+        held[matches.postings[term].rows] += 1
+    return held
 
 
-def _reply(catalog: Catalog, own: Scores) -> Scores:
+def _nearby(catalog: Catalog, own: Scores, side: Rows) -> Scores:
+    """The best match among the neighbours on one side."""
+    lengths = catalog["length"][side] + 2
+    between = lengths.cumsum(axis=0) - lengths
+    return np.asarray((own[side] * (side >= 0) * np.exp(-between / _FADE_TERMS)).max(axis=0))
+
+
+def _reply(catalog: Catalog, own: Scores, rows: Rows, before: Rows) -> Scores:
     """The match of the question that an entry answers. A reply may be a run of several messages."""
-    asked = own * catalog.has(Trait.ASKS)
-    best, same_run = np.zeros(len(own)), np.ones(len(own), dtype=bool)
-    for step in range(1, 4):
-        other_speaker = catalog.shifted(catalog["speaker"] + 1.0, step) != catalog["speaker"] + 1
-        best = np.maximum(best, catalog.shifted(asked, step) * (same_run & other_speaker) / step**0.5)
-        same_run &= ~other_speaker
-    return best
+    other_speaker = catalog["speaker"][before] != catalog["speaker"][rows]
+    asked = (before >= 0) & other_speaker & (other_speaker.cumsum(axis=0) == 1) & catalog.has(Trait.ASKS)[before]
+    return np.asarray((own[before] * asked / np.sqrt(np.arange(1, len(before) + 1))[:, None]).max(axis=0))
 
 
 def _outcome(catalog: Catalog, own: Scores) -> Scores:
@@ -109,34 +129,41 @@ def _outcome(catalog: Catalog, own: Scores) -> Scores:
         linked &= catalog.session_index[fix] == catalog.session_index[errors]
         np.maximum.at(scores, fix[linked], own[errors[linked]])
     by_assistant = catalog.has(Trait.ASSISTANT)
-    decides = catalog.has(Trait.DECIDES) & ~by_assistant
-    return np.maximum(scores, catalog.shifted(own * by_assistant, 1) * decides) ** 2
+    decisions = np.flatnonzero(catalog.has(Trait.DECIDES) & ~by_assistant)
+    proposals = catalog.neighbours(decisions, -1)
+    scores[decisions] = np.maximum(scores[decisions], own[proposals] * (by_assistant[proposals] & (proposals >= 0)))
+    return scores * scores
 
 
-def _surroundings(catalog: Catalog, postings: Mapping[str, Posting]) -> Scores:
+def _surroundings(catalog: Catalog, postings: Mapping[str, Posting], rows: Rows) -> Scores:
     """How many of the question's terms occur in an entry or within two of it."""
-    scores = np.zeros(len(catalog))
-    for rows, _ in postings.values():
-        near = np.clip(rows[:, None] + np.arange(-2, 3), 0, len(catalog) - 1)
-        near = np.unique(near[catalog.session_index[near] == catalog.session_index[rows, None]])
-        scores[near] += idf(len(near), len(catalog))
+    scores = np.zeros(len(rows))
+    for holders, _ in postings.values():
+        near = catalog.spread(catalog.mask(holders), 2, 2)
+        scores += near[rows] * idf(int(np.count_nonzero(near)), len(catalog))
     return _scaled(scores)
 
 
-def _session(catalog: Catalog, postings: Mapping[str, Posting], vector: Scores) -> Scores:
-    """How well the session matches: by its terms as one document, and by its nearest entry."""
-    sessions = catalog.session_index
+def _session(matches: Matches, postings: Mapping[str, Posting], vector: Scores) -> Scores:
+    """How well each session matches: by its terms as one document, and by its nearest entry."""
+    sessions, lengths = matches.catalog.session_index, matches.catalog.session_lengths
     totals = {term: np.bincount(sessions[rows], counts) for term, (rows, counts) in postings.items()}
     merged = {term: Posting(np.flatnonzero(total), total[total > 0]) for term, total in totals.items()}
-    keyword = _scaled(bm25(merged, np.bincount(sessions, catalog["length"])))
-    nearest = np.maximum.reduceat(vector, np.flatnonzero(np.diff(sessions, prepend=-1)))
-    return np.asarray(((keyword + nearest) / 2)[sessions])
+    nearest = np.zeros(len(lengths))
+    np.maximum.at(nearest, sessions[matches.near], vector[matches.near])
+    return (_scaled(bm25(merged, lengths)) + nearest) / 2
 
 
 def period(question: Question, catalog: Catalog) -> Scores:
     """Said in a time that the question names or just after it, or said about that time."""
     scores = np.zeros(len(catalog))
+    if not question.periods:
+        return scores
+    times = np.concatenate([catalog[name] for name in ("time", "about_from", "about_until")])
+    earliest, latest = np.fmin.reduce(times, initial=np.inf), np.fmax.reduce(times, initial=-np.inf)
     for start, end in question.periods:
+        if start.timestamp() > latest or end.timestamp() + _GRACE_SECONDS < earliest:
+            continue  # a month with no year stands for many
         late = (catalog["time"] - end.timestamp()) / _GRACE_SECONDS
         scores = np.maximum(scores, np.where(catalog["time"] >= start.timestamp(), np.clip(1 - late, 0, 1), 0))
         overlap = np.minimum(catalog["about_until"], end.timestamp()) - np.maximum(

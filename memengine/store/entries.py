@@ -5,18 +5,17 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from memengine import transcript
-from memengine.models import Hit, Item, Tier
-from memengine.store.database import Connection, insert, key_list
-from memengine.store.rows import Session, Stored, read_item, read_message
+from memengine.models import Item, Tier
+from memengine.store.database import Connection, insert
+from memengine.store.postings import scoped
+from memengine.store.rows import Session, Stored
 from memengine.text.periods import anchors
 from memengine.text.sentences import sentences
 from memengine.text.terms import terms
 from memengine.text.traits import Trait, traits
-
-Table = Literal["keywords", "dropped"]
 
 
 @dataclass(frozen=True)
@@ -53,27 +52,8 @@ def record_dropped(db: Connection, session: Session, block: Sequence[Stored], it
             db.execute(
                 "INSERT OR REPLACE INTO dropped (rowid, terms) "
                 "SELECT key, ? FROM entries WHERE message = ? AND item IS NULL",
-                (_scoped(session.namespace, "archive", lost), stored.key),
+                (scoped(session.namespace, "archive", lost), stored.key),
             )
-
-
-def postings(db: Connection, table: Table, namespace: int, tier: Tier, term: str) -> list[int]:
-    """The key of an entry for each time that it holds `term`. Terms with spaces between them are a phrase."""
-    if " " in term:
-        phrase = f'"{_scoped(namespace, tier, term.split())}"'
-        return [row[0] for row in db.execute(f"SELECT rowid FROM {table} WHERE {table} MATCH ?", (phrase,))]
-    (keys,) = db.execute(
-        f"SELECT json_group_array(doc) FROM {table}_postings WHERE term = ?",
-        (_scoped(namespace, tier, [term]),),
-    ).fetchone()
-    return list(json.loads(keys))
-
-
-def vocabulary(db: Connection, namespace: int, tier: Tier, prefix: str) -> list[str]:
-    """The terms that begin with `prefix`."""
-    start = _scoped(namespace, tier, [prefix])
-    rows = db.execute("SELECT DISTINCT term FROM keywords_postings WHERE term BETWEEN ? AND ?", (start, start + "~"))
-    return [row["term"].partition(":")[2] for row in rows]
 
 
 def containing(db: Connection, namespace: int, tier: Tier, text: str) -> Iterable[tuple[int, str]]:
@@ -143,45 +123,6 @@ def passing(db: Connection, namespace: int, tier: Tier, only: Filter) -> list[in
     return [row["key"] for row in rows]
 
 
-def read(db: Connection, keys: Iterable[int]) -> dict[int, Hit]:
-    """Whole entries, as hits with no score yet. One that has been deleted meanwhile is left out."""
-    wanted = (key_list(keys),)
-    hits = {}
-    for row in db.execute(
-        "SELECT e.key AS entry, e.speaker, s.name AS session_name, m.* FROM entries e "
-        "JOIN messages m ON m.key = e.message JOIN sessions s ON s.key = e.session "
-        "WHERE e.key IN (SELECT value FROM json_each(?)) AND e.item IS NULL",
-        wanted,
-    ):
-        message = read_message(row)
-        hits[row["entry"]] = Hit(
-            text=transcript.body(message),
-            speaker=row["speaker"],
-            role=message.role,
-            session=row["session_name"],
-            message_ids=[message.id],
-            tier="archive",
-            score=0,
-            timestamp=message.timestamp,
-        )
-    for row in db.execute(
-        "SELECT e.key AS entry, s.name AS session_name, u.stamp, m.role, i.* FROM entries e "
-        "JOIN messages m ON m.key = e.message "
-        "JOIN items i ON i.key = e.item JOIN summaries u ON u.key = i.summary "
-        "JOIN sessions s ON s.key = e.session WHERE e.key IN (SELECT value FROM json_each(?))",
-        wanted,
-    ):
-        hits[row["entry"]] = Hit(
-            **dict(read_item(db, row)),
-            session=row["session_name"],
-            role=row["role"],
-            tier="summaries",
-            score=0,
-            stamp=row["stamp"],
-        )
-    return hits
-
-
 def _add(
     db: Connection, session: Session, at: Stored, item: int | None, speaker: str, text: str, label: str = ""
 ) -> None:
@@ -203,9 +144,4 @@ def _add(
         length=len(found),
         traits=int(traits(text, at.message.role)),
     )
-    insert(db, "keywords", rowid=key, terms=_scoped(session.namespace, tier, found + terms(f"{speaker} {label}")))
-
-
-def _scoped(namespace: int, tier: Tier, found: Iterable[str]) -> str:
-    """Terms marked with their namespace and tier, so that neither shares postings or statistics."""
-    return " ".join(f"{namespace}{tier[0]}:{term}" for term in found)
+    insert(db, "keywords", rowid=key, terms=scoped(session.namespace, tier, found + terms(f"{speaker} {label}")))

@@ -58,7 +58,7 @@ def read_message(row: sqlite3.Row) -> Message:
         id=row["id"],
         role=row["role"],
         name=row["name"],
-        timestamp=_timestamp(row),
+        timestamp=read_timestamp(row),
         tool_call_id=row["tool_call_id"],
         metadata=json.loads(row["metadata"] or "{}"),
         tool_calls=json.loads(row["tool_calls"] or "[]"),
@@ -78,11 +78,11 @@ def read_item(db: Connection, row: sqlite3.Row) -> Item:
         text=row["text"],
         message_ids=[source["id"] for source in sources],
         speaker=row["speaker"],
-        timestamp=_timestamp(row),
+        timestamp=read_timestamp(row),
     )
 
 
-def _timestamp(row: sqlite3.Row) -> datetime | None:
+def read_timestamp(row: sqlite3.Row) -> datetime | None:
     return datetime.fromisoformat(row["timestamp"]) if row["timestamp"] else None
 
 

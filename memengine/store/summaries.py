@@ -58,6 +58,10 @@ def backwards(db: Connection, session: Session, generation: int, before: int) ->
     return (Span(*row) for row in rows)
 
 
+def newest(db: Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(key), 0) FROM summaries").fetchone()[0])
+
+
 def load(db: Connection, session: Session, span: Span) -> Summary:
     return _read(db, db.execute(f"{_SELECT} AND u.key = ?", (session.namespace, span.key)).fetchone())
 

@@ -43,6 +43,8 @@ _RELATIVE = regex.compile(
     rf"|(?<!\bthe )(?P<which>last|next) (?P<weekday>{'|'.join(_WEEKDAYS)}))\b"
     rf"|(?P<near>{'|'.join(_UNSPACED_DAYS_AHEAD)})"
 )
+# Each relative time that has an anchor holds one of these, which are much quicker to look for.
+_RELATIVE_SIGNS = ("yesterday", "today", "tonight", "tomorrow", "this morning", " ago", "last ", "next ", "天", "日")
 
 
 class Period(NamedTuple):
@@ -66,6 +68,9 @@ def named_periods(text: str, now: datetime) -> list[Period]:
 
 def anchors(text: str, said_at: datetime) -> dict[str, Period]:
     """What a message's "yesterday" and "last week" refer to, on its speaker's own clock."""
+    lowered = text.lower()
+    if not any(sign in lowered for sign in _RELATIVE_SIGNS):
+        return {}
     today = _midnight(said_at)
     found = {
         each[0].lower(): period

@@ -2,12 +2,17 @@
 
 import threading
 import unicodedata
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import chain
+from typing import TypeVar
 
 import regex
 import Stemmer
 
 from memengine.text.stopwords import STOP_WORDS
+
+T = TypeVar("T")
 
 # Raise this when `terms` changes its output: stores then rebuild their keyword index on opening.
 ANALYSER_VERSION = 1
@@ -43,7 +48,19 @@ def tokens(text: str) -> list[str]:
 
 def terms(text: str) -> list[str]:
     """The stems of content words, identifiers whole and in parts, and pairs of unspaced characters."""
-    return [term for token in tokens(text) for term in token_terms(token)]
+    return list(chain.from_iterable(by_word(text.split(), _terms, _known_terms)))
+
+
+def by_word(words: list[str], work: Callable[[str], T], remembered: Callable[[str], T]) -> Iterator[T]:
+    """Most words have been seen before. A long run without spaces has not, and would only fill the cache."""
+    return map(remembered if max(map(len, words), default=0) <= _LONGEST_TERM else work, words)
+
+
+def _terms(text: str) -> tuple[str, ...]:
+    return tuple(term for token in tokens(text) for term in token_terms(token))
+
+
+_known_terms = lru_cache(maxsize=1 << 16)(_terms)
 
 
 def token_terms(token: str) -> tuple[str, ...]:

@@ -46,5 +46,5 @@ def sketch(newest_first: Iterable[Stored], room: int, count: TokenCounter) -> st
         if (left := left - blocks.size([stored.message], count) - 1) <= 0:
             break
     block = blocks.Block(messages, room, count)
-    text = transcript.summary_text(attributed(block, ExtractiveSummarizer().summarize(block)))
+    text = transcript.summary_text(blocks.attributed(block, ExtractiveSummarizer().summarize(block)))
     return f"{wording.UNSUMMARIZED}\n{text}".rstrip("\n")

@@ -68,7 +68,8 @@ def filled(memory, count=200, start=0):
 
 def test_a_server_gives_the_results_of_the_embedded_default(served, quick, server, answers):
     memory = filled(served())
-    assert memory.search("hammock greenhouse") == filled(quick).search("hammock greenhouse")
+    found, expected = (each.search("hammock greenhouse") for each in (memory, filled(quick)))
+    assert [hit.text for hit in found] == [hit.text for hit in expected]
     assert len(answers[0]) == 200
     assert server.vectors() == memory.stats().vectors
     assert not (memory.path / "chroma").exists()

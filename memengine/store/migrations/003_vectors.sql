@@ -13,3 +13,6 @@ CREATE TABLE staged_chunks (
 );
 CREATE INDEX staged_chunks_by_entry ON staged_chunks (entry);
 CREATE INDEX staged_chunks_by_digest ON staged_chunks (digest);
+
+-- Each term once, for the look-up of near spellings.
+CREATE VIRTUAL TABLE keywords_terms USING fts5vocab (keywords, row);
