@@ -12,7 +12,8 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 from memengine.errors import InvalidInputError
-from memengine.message import Message, mend, to_message
+from memengine.formats import dialects
+from memengine.message import Message, mend
 from memengine.store.entries import Filter
 from memengine.text.times import parse_time
 
@@ -69,8 +70,9 @@ def time(what: str, value: Time | None) -> datetime | None:
 
 def messages(given: object) -> list[Message]:
     if isinstance(given, str | Mapping | BaseModel | bytes) or not isinstance(given, Iterable):
-        return [to_message(given, "The message")]
-    return [to_message(each, f"Message {number}") for number, each in enumerate(given, start=1)]
+        return dialects.joined(dialects.pieces(given, "The message"))
+    numbered = enumerate(given, start=1)
+    return dialects.joined([piece for number, each in numbered for piece in dialects.pieces(each, f"Message {number}")])
 
 
 def message_ids(given: object) -> list[str]:

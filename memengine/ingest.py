@@ -1,73 +1,169 @@
-"""Taking files into the archive: a conversation at a time, each whole or not at all."""
+"""Taking files into the archive: each conversation whole or not at all, and many to a transaction."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from memengine import placement
 from memengine.errors import FormatError, InvalidInputError
-from memengine.formats.files import walk
-from memengine.formats.reader import read_file
-from memengine.message import Message, mend
-from memengine.models import AddResult, IngestResult, Problem, Progress
-from memengine.store import archive
-from memengine.store.database import Connection, Database
+from memengine.formats import reader, sources
+from memengine.formats.conversation import Checked
+from memengine.formats.sources import Source
+from memengine.message import mend
+from memengine.models import PASSED_OVER, FileReport, IngestResult, Problem, Progress
+from memengine.store import archive, imports
+from memengine.store.database import Connection, Database, revision
+from memengine.text.times import DateOrder
+
+# A commit waits for the disk, and other writers wait for a transaction. A batch is about a second's work.
+_BATCH_MESSAGES = 2000
+_BATCH_CHARACTERS = 2**20
 
 
-def ingest(database: Database, namespace: str, path: Path, progress: Progress) -> IngestResult:
-    files = list(walk(path, skip=database.folder))
-    sessions: dict[str, None] = {}
-    added = skipped = 0
-    problems = []
-    for done, file in enumerate(files):
-        progress("Reading", done, len(files))
-        for outcome in _ingest_file(database, namespace, file):
-            if isinstance(outcome, str):
-                problems.append(Problem(path=mend(str(file)), message=mend(outcome)))
-            else:
-                sessions[outcome[0]] = None
-                added, skipped = added + outcome[1].added, skipped + outcome[1].skipped
-    progress("Reading", len(files), len(files))
-    if not files:
+@dataclass
+class _File:
+    """One file, and what has come of it so far."""
+
+    source: Source
+    digest: str = ""
+    revision: int = 0
+    format: str | None = None
+    sessions: dict[str, None] = field(default_factory=dict)
+    added: int = 0
+    skipped: int = 0
+    unchanged: bool = False
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def path(self) -> str:
+        return self.source.origin or self.source.label
+
+    def report(self) -> FileReport:
+        return FileReport(
+            path=self.source.label,
+            format=self.format,
+            sessions=list(self.sessions),
+            added=self.added,
+            skipped=self.skipped,
+            unchanged=self.unchanged,
+        )
+
+
+def ingest(
+    database: Database, namespace: str, path: Path, progress: Progress, *, date_order: DateOrder | None, dry_run: bool
+) -> IngestResult:
+    found = sources.find(path, skip=database.folder)
+    if not found:
         raise FormatError(f"{path} holds no files. Name a transcript, or a folder of them.")
-    if not sessions and files == [path]:
-        raise FormatError("\n".join(map(str, problems)))
-    return IngestResult(sessions=list(sessions), added=added, skipped=skipped, problems=problems)
+    importer = _Importer(database, namespace, date_order, dry_run)
+    files: list[_File] = []
+    for done, outer in enumerate(found):
+        progress("Reading", done, len(found))
+        files += map(importer.read, sources.unpack(outer))
+    importer.commit()
+    progress("Reading", len(found), len(found))
+    result = _result(files)
+    if not result.sessions and (path == sources.STANDARD_STREAM or found[0].label == mend(str(path))):
+        raise FormatError("\n".join(map(str, result.problems)) or f"{path} holds no transcript. Check the path.")
+    return result
 
 
-def _ingest_file(database: Database, namespace: str, file: Path) -> Iterator[tuple[str, AddResult] | str]:
-    """Each session that was written to, and each problem."""
-    try:
-        conversations, problems = read_file(file)
-    except FormatError as error:
-        conversations, problems = [], [str(error)]
-    yield from problems
-    stem = mend(Path(file.name.removesuffix(".gz")).stem)
-    for number, conversation in enumerate(conversations, start=1):
-        source = mend(str(file.resolve()))
+def _result(files: list[_File]) -> IngestResult:
+    return IngestResult(
+        sessions=list(dict.fromkeys(name for file in files for name in file.sessions)),
+        added=sum(file.added for file in files),
+        skipped=sum(file.skipped for file in files),
+        problems=[Problem(path=file.source.label, message=mend(text)) for file in files for text in file.problems],
+        files=[file.report() for file in files],
+    )
+
+
+class _Importer:
+    """Files are read and checked outside any transaction, and written a batch at a time."""
+
+    def __init__(self, database: Database, namespace: str, date_order: DateOrder | None, dry_run: bool) -> None:
+        self._database = database
+        self._namespace = namespace
+        self._date_order = date_order
+        self._dry_run = dry_run
+        self._waiting: list[tuple[_File, int, Checked]] = []
+        self._finished: list[_File] = []
+        self._fill = 0.0
+
+    def read(self, source: Source) -> _File:
+        """What is returned is complete after the next `commit`."""
+        file = _File(source)
+        if source.is_companion:
+            file.format = PASSED_OVER
+            return file
         try:
-            messages = conversation.messages()
-            with database.write() as db:
-                name = mend(conversation.name or (stem if number == 1 else f"{stem}/{number}"))
-                if conversation.may_rename:
-                    name = _session_for(db, namespace, name, source, messages)
-                result = archive.append(db, namespace, name, messages, source)
-            yield name, result
-        except InvalidInputError as error:
-            yield f"{error} None of that conversation was added."
+            file.digest = f"{reader.VERSION} {self._date_order} {source.name} {source.digest()}"
+        except FormatError as error:
+            file.problems.append(str(error))
+            return file
+        if not self._recall(file):
+            self._parse(file)
+        return file
+
+    def commit(self) -> None:
+        if not self._waiting and not self._finished:
+            return
+        with self._database.read() if self._dry_run else self._database.write() as db:
+            for file, number, conversation in self._waiting:
+                try:
+                    with imports.all_or_nothing(db):
+                        self._append(db, file, number, conversation)
+                except InvalidInputError as error:
+                    file.problems.append(f"{error} None of that conversation was added.")
+            for file in self._finished:
+                self._record(db, file)
+        self._waiting, self._finished, self._fill = [], [], 0.0
+
+    def _recall(self, file: _File) -> bool:
+        with self._database.read() as db:
+            file.revision = revision(db)
+            earlier = imports.find(db, self._namespace, file.path, file.digest)
+        if earlier:
+            file.format, file.sessions = earlier.format, dict.fromkeys(earlier.sessions)
+            file.skipped, file.unchanged = earlier.messages, True
+        return file.unchanged
+
+    def _parse(self, file: _File) -> None:
+        reading = reader.Reader(file.source, self._date_order)
+        for outcome in reading:
+            if isinstance(outcome, str):
+                file.problems.append(outcome)
+                continue
+            self._waiting.append((file, *outcome))
+            self._fill += _share_of_batch(outcome[1])
+            if self._fill >= 1:
+                self.commit()
+        file.format = reading.format
+        if not file.problems and not self._dry_run:
+            self._finished.append(file)
+
+    def _append(self, db: Connection, file: _File, number: int, conversation: Checked) -> None:
+        namespace, stem, origin = self._namespace, file.source.stem, file.source.origin
+        name = mend(conversation.name or (stem if number == 1 else f"{stem}/{number}"))
+        name = placement.session_for(db, namespace, name, origin, conversation, file.sessions)
+        messages = placement.messages_for(db, namespace, name, conversation)
+        if self._dry_run:
+            added = archive.count_new(db, namespace, name, messages)
+        else:
+            added = archive.append(db, namespace, name, messages, mend(conversation.source or "") or origin).added
+            placement.remember(db, namespace, name, conversation)
+        file.sessions[name] = None
+        file.added += added
+        file.skipped += len(messages) - added
+
+    def _record(self, db: Connection, file: _File) -> None:
+        # A revision that has moved means that something was forgotten meanwhile, perhaps from this file.
+        if file.format and not file.problems and file.revision == revision(db):
+            done = imports.Import(file.format, list(file.sessions), file.added + file.skipped)
+            imports.record(db, self._namespace, file.path, file.digest, done)
 
 
-def _session_for(db: Connection, namespace: str, name: str, source: str, messages: Sequence[Message]) -> str:
-    """`name`, or `name (2)` and so on if another conversation has taken it."""
-    given = {(message.id, message.content) for message in messages}
-    for number in count(1):
-        candidate = name if number == 1 else f"{name} ({number})"
-        if (session := archive.find_session(db, namespace, candidate)) is None:
-            break
-        stored = [each.message for each in archive.messages(db, session)]
-        held = {(message.id, message.content) for message in stored}
-        if held <= given or given <= held:
-            break  # the same conversation, grown or cut short
-        turns = {(message.id, message.content) for message in stored if message.role not in ("system", "developer")}
-        if archive.source_of(db, session) == source and len(turns & given) > 1:
-            break  # the same file, changed
-    return candidate
+def _share_of_batch(conversation: Checked) -> float:
+    messages = [piece.message for piece in conversation.pieces]
+    size = sum(len(message.content or "") for message in messages)
+    size += sum(len(call["function"]["arguments"]) for message in messages for call in message.tool_calls)
+    return max(len(messages) / _BATCH_MESSAGES, size / _BATCH_CHARACTERS)

@@ -17,6 +17,7 @@ from memengine.arguments import Time
 from memengine.config import default_store, load_settings
 from memengine.engine import Engine, no_progress
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
+from memengine.export import export
 from memengine.index.encoder import Encoder
 from memengine.ingest import ingest
 from memengine.llm.ask import ask
@@ -28,6 +29,7 @@ from memengine.recall.inquiry import Inquiry
 from memengine.recall.question import read_question
 from memengine.store import archive, chunks, summaries, usage
 from memengine.store.entries import Filter
+from memengine.text.times import DateOrder
 from memengine.window.context import context
 
 MessageLike = str | Mapping[str, Any] | BaseModel
@@ -85,12 +87,28 @@ class Memory:
         self._engine.changed(self._namespace)
         return result
 
-    def ingest(self, path: str | os.PathLike[str], *, progress: Progress | None = None) -> IngestResult:
-        """Add a transcript file, or every one in a folder. What is there already is skipped."""
-        source = arguments.path("The path", path)
-        result = ingest(self._engine.database, self._namespace, source, progress or no_progress)
+    def ingest(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        progress: Progress | None = None,
+        date_order: DateOrder | None = None,
+        dry_run: bool = False,
+    ) -> IngestResult:
+        """Add a transcript file, or every one in an archive or a folder. What is there already is skipped.
+
+        "-" is standard input. `date_order` says how to read 03/04/2025. With `dry_run`, nothing is written.
+        """
+        source, report = arguments.path("The path", path), progress or no_progress
+        if date_order is not None:
+            arguments.choice("date_order", date_order, DateOrder)
+        result = ingest(self._engine.database, self._namespace, source, report, date_order=date_order, dry_run=dry_run)
         self._engine.changed(self._namespace)
         return result
+
+    def export(self, path: str | os.PathLike[str]) -> int:
+        """Write this namespace's messages as JSON Lines that `ingest` restores. Returns how many there were."""
+        return export(self._engine.database, self._namespace, arguments.path("The path", path))
 
     def flush(self, *, timeout: float | None = None, progress: Progress | None = None) -> None:
         """Summarise and embed everything that is pending here and in the views of this memory."""

@@ -33,6 +33,8 @@ _MEDIA_PARTS = {
     "file": "file",
     "input_file": "file",
 }
+PART_TYPES = frozenset([*_TEXT_PARTS, *_MEDIA_PARTS])
+_DEEPEST = 200
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -81,7 +83,9 @@ class Message(BaseModel):
         try:
             given = _as_json(given)
         except RecursionError:
-            raise ValueError("it is nested too deeply or refers to itself; flatten it") from None
+            raise ValueError(
+                f"it is nested too deeply (over {_DEEPEST} levels) or refers to itself; flatten it"
+            ) from None
         if given.get("content") is None and isinstance(given.get("refusal"), str):
             given["content"] = given["refusal"]
         if "function_call" in given and "tool_calls" not in given:
@@ -99,7 +103,7 @@ class Message(BaseModel):
     @classmethod
     def _content(cls, content: object) -> object:
         if isinstance(content, list):
-            return "\n".join(map(_part_text, content))
+            return "\n".join(map(part_text, content))
         if isinstance(content, str | None):
             return content
         raise ValueError(f"must be text or a list of parts, not {type(content).__name__}; convert it to text")
@@ -128,8 +132,6 @@ def to_message(given: object, place: str) -> Message:
         given = {"role": "user", "content": given}
     elif isinstance(given, Message):
         given = dict(given)  # its lists and dicts may have been changed since it was checked
-    elif isinstance(given, BaseModel):
-        given = given.model_dump()  # a reply from an SDK
     if not isinstance(given, Mapping):
         raise InvalidInputError(
             f'{place} is {type(given).__name__}, not a message. Give {{"role": "user", "content": "…"}}.'
@@ -161,13 +163,15 @@ def mend(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _as_json(value: object) -> Any:
+def _as_json(value: object, depth: int = 0) -> Any:
     if isinstance(value, str):
         return mend(value)
+    if depth > _DEEPEST:
+        raise RecursionError
     if isinstance(value, Mapping):
-        return {mend(str(key)): _as_json(inner) for key, inner in value.items()}
+        return {mend(str(key)): _as_json(inner, depth + 1) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_as_json(inner) for inner in value]
+        return [_as_json(inner, depth + 1) for inner in value]
     return to_jsonable_python(value, fallback=_refuse)
 
 
@@ -175,7 +179,7 @@ def _refuse(value: object) -> None:
     raise ValueError(f"it holds a {type(value).__name__}, which JSON cannot; convert that to text")
 
 
-def _part_text(part: object) -> str:
+def part_text(part: object) -> str:
     if isinstance(part, str):
         return part
     kind = str(part.get("type")) if isinstance(part, dict) else type(part).__name__

@@ -137,11 +137,28 @@ class Problem(Model):
         return f"{self.path}: {self.message}"
 
 
+PASSED_OVER = "passed over"
+
+
+class FileReport(Model):
+    """What `ingest` made of one file."""
+
+    path: str
+    format: str | None
+    """None if it was not recognised; "passed over" for the pictures and account files of an export."""
+    sessions: list[str]
+    added: int
+    skipped: int
+    unchanged: bool
+    """Whether it was known from an earlier import, and so not parsed."""
+
+
 class IngestResult(Model):
     sessions: list[str]
     added: int
     skipped: int
     problems: list[Problem]
+    files: list[FileReport] = Field(default_factory=list)
 
 
 class Usage(Model):

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from memengine.cli import asking, browsing, chat, demo, forking, llm, writing
+from memengine.cli import asking, browsing, chat, demo, forking, importing, llm, writing
 from memengine.cli.output import fail
 from memengine.errors import MemengineError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    writing.ingest,
+    importing.ingest,
     asking.recall,
     asking.search,
     llm.ask,
@@ -25,6 +25,7 @@ for command in (
     browsing.show,
     browsing.stats,
     forking.fork,
+    importing.export,
     writing.forget,
     writing.reindex,
     demo.demo,

@@ -1,48 +1,12 @@
-"""`ingest`, `forget` and `reindex`."""
+"""`forget` and `reindex`."""
 
-import os
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Option
 
 from memengine.cli import options as o
-from memengine.cli.output import fail, print_json, progress_bars, say
-from memengine.errors import FormatError, InvalidInputError, NotFoundError
-from memengine.memory import Memory
-from memengine.models import IngestResult, Problem, Progress
-
-
-def ingest(
-    paths: Annotated[list[Path], Argument(help="Transcript files, or folders of them.", readable=False)],
-    summary_ratio: Annotated[float | None, Option(help="The share of a session that its summaries may take.")] = None,
-    store: o.Store = None,
-    namespace: o.Namespace = "default",
-    config: o.Config = None,
-    embedder: o.Embedder = None,
-    device: o.Device = None,
-    json: o.Json = False,
-) -> None:
-    """Add transcripts, summarise them and index them. Exits with 1 if anything could not be read."""
-    if absent := [str(path) for path in paths if not os.path.exists(path)]:  # noqa: PTH110 - it never raises
-        raise FormatError(f"There is no file or folder {', '.join(absent)}. Check the path; nothing was added.")
-    settings = {"embedder": embedder, "device": device, "summary_ratio": summary_ratio}
-    with o.open_memory(store, namespace, config, **settings) as memory, progress_bars() as progress:
-        results = [_ingest_one(memory, path, progress) for path in paths]
-        result = IngestResult(
-            sessions=list(dict.fromkeys(name for each in results for name in each.sessions)),
-            added=sum(each.added for each in results),
-            skipped=sum(each.skipped for each in results),
-            problems=[problem for each in results for problem in each.problems],
-        )
-        for problem in result.problems:
-            fail(str(problem))
-        memory.flush(progress=progress)
-    if json:
-        print_json(result)
-    elif result.sessions:
-        say(f"Added {result.added} messages to {len(result.sessions)} sessions; {result.skipped} were there already.")
-    raise Exit(1 if result.problems else 0)
+from memengine.cli.output import print_json, progress_bars, say
+from memengine.errors import InvalidInputError, NotFoundError
 
 
 def forget(
@@ -87,12 +51,3 @@ def reindex(embedder: o.Embedder = None, device: o.Device = None, store: o.Store
         print_json(figures)
     else:
         say(f"{figures.store} is indexed with {figures.embedder}.")
-
-
-def _ingest_one(memory: Memory, path: Path, progress: Progress) -> IngestResult:
-    """One bad file does not stop the others."""
-    try:
-        return memory.ingest(path, progress=progress)
-    except FormatError as error:
-        problem = Problem(path=str(path), message=str(error).removeprefix(f"{path}: "))
-        return IngestResult(sessions=[], added=0, skipped=0, problems=[problem])

@@ -1,1 +1,1 @@
-"""Transcript files to messages. A format is one module, and one line in `reader.FORMATS`."""
+"""Transcript files to messages. A format is one module, and one line in `reader.JSON_FORMATS` or `TEXT_FORMATS`."""

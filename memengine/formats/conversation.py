@@ -1,13 +1,18 @@
-"""What a format finds in a file."""
+"""What a format finds in a file, and how that becomes checked messages with ids."""
 
 import hashlib
 import json
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
-from memengine.errors import FormatError
-from memengine.formats.files import Record
-from memengine.message import Message, to_message
+from memengine.errors import FormatError, InvalidInputError
+from memengine.formats import dialects, limits
+from memengine.formats.dialects import Piece
+from memengine.formats.records import Record
+from memengine.formats.shapes import Fields, fields_of
+from memengine.message import Message
+from memengine.text.times import AmbiguousDateError, DateOrder, parse_time, shown_order
 
 
 @dataclass
@@ -15,30 +20,145 @@ class Conversation:
     name: str | None
     """None if the file does not name it."""
     records: list[Record] = field(default_factory=list)
-    """Its messages, as OpenAI-style dicts that have not been checked yet."""
+    """Its messages, as dicts in any dialect or as `Message`s. They have not been checked yet."""
     may_rename: bool = True
     """False if the file says "session": an `id` or a file's name may be another conversation's as well."""
+    prompt: Record | None = None
+    """A system prompt that the file keeps apart from the messages. No other message's id depends on it."""
+    source: str | None = None
+    """The file that it first came from, if that is another."""
+    date_order: DateOrder | None = None
+    """The order of day and month, if the rest of the file shows it."""
+    is_log: bool = False
+    """A program wrote it and nobody will mend it, so a bad record is reported and the others are kept."""
+    is_loose: bool = False
+    """Its messages are the file's own lines and get their ids from each other, so none may be missing."""
 
-    def messages(self) -> list[Message]:
-        """Checked, and each with an id.
 
-        Where the file gives none, the id comes from what was said and when; with no time of its own, from
-        all that was said before it. So a second import adds nothing, and no "go on" is taken for another.
-        Stores depend on this recipe.
-        """
-        seen: Counter[str] = Counter()
-        messages: list[Message] = []
-        for record in self.records:
-            if not isinstance(record.value, dict):
-                raise FormatError(f'{record.place} is {record.value!r:.40}, not a message. Give {{"role", "content"}}.')
-            message = to_message(record.value, record.place)
-            if not message.id:
-                said = _identity(message, messages[-1] if messages else None)
-                seen[said] += 1
-                digest = hashlib.sha256(f"{seen[said]}:{said}".encode()).hexdigest()
-                message = message.model_copy(update={"id": digest[:12]})
-            messages.append(message)
-        return messages
+@dataclass
+class Checked:
+    """A conversation that is ready for the archive."""
+
+    name: str | None
+    may_rename: bool
+    source: str | None
+    prompt: Message | None
+    pieces: list[Piece]
+    problems: list[str]
+
+
+Found = Conversation | str
+"""A format yields conversations, and says what it had to leave out."""
+
+
+def each_alone(records: Iterable[Record], read_one: Callable[[Record], Conversation]) -> Iterator[Found]:
+    """For formats with a conversation in each record: one that is malformed stops no other."""
+    for record in records:
+        try:
+            yield read_one(record)
+        except FormatError as error:
+            yield str(error)
+        except (ValueError, RecursionError) as error:
+            yield f"{record.place} is malformed: {error}."
+
+
+def check(conversation: Conversation, date_order: DateOrder | None) -> Checked:
+    times = (fields_of(record.value).get("timestamp") for record in conversation.records)
+    order = date_order or conversation.date_order or shown_order(times)
+    problems: list[str] = []
+    pieces: list[Piece] = []
+    for record in conversation.records:
+        if conversation.is_log:
+            pieces += _salvaged(record, order, problems)
+        else:
+            pieces += _pieces(record, order)
+    prompt = conversation.prompt and _with_ids(_pieces(conversation.prompt, order))
+    if conversation.is_log:
+        pieces = _without_reused_ids(pieces)
+    return Checked(
+        conversation.name,
+        conversation.may_rename,
+        conversation.source,
+        prompt[0].message if prompt else None,
+        _with_ids(_with_tool_names(pieces)),
+        problems[: limits.BAD_LINES],
+    )
+
+
+def _pieces(record: Record, order: DateOrder | None) -> list[Piece]:
+    if isinstance(record.value, Message):
+        return [Piece(record.value)]
+    if not isinstance(record.value, dict):
+        raise FormatError(f'{record.place} is {record.value!r:.40}, not a message. Give {{"role", "content"}}.')
+    return dialects.pieces(_dated(record, order), record.place, keep_unknown=True)
+
+
+def _dated(record: Record, order: DateOrder | None) -> Fields:
+    fields: Fields = record.value
+    if fields.get("timestamp") in (None, ""):
+        return fields
+    try:
+        return fields | {"timestamp": parse_time(fields["timestamp"], order)}
+    except AmbiguousDateError as error:
+        raise FormatError(
+            f"{record.place} is ambiguous: timestamp {error}, or give --date-order dmy if the day comes first and "
+            "--date-order mdy if the month does (`date_order` in Python)."
+        ) from None
+    except ValueError as error:
+        raise FormatError(f"{record.place} is malformed: timestamp {error}.") from None
+
+
+def _salvaged(record: Record, order: DateOrder | None, problems: list[str]) -> list[Piece]:
+    try:
+        fields = _dated(record, order)
+    except FormatError as error:
+        problems.append(f"{error} It was added with no time.")
+        fields = record.value | {"timestamp": None}
+    try:
+        return _pieces(Record(record.place, fields), order)
+    except InvalidInputError as error:
+        problems.append(f"{error} It was left out.")
+        return []
+
+
+def _without_reused_ids(pieces: Iterable[Piece]) -> list[Piece]:
+    """A record that was written twice is one message. Another with the same id gets an id of its own."""
+    seen: dict[str, str] = {}
+    kept = []
+    for piece in pieces:
+        message, said = piece.message, hashlib.sha256(_identity(piece.message, None).encode()).hexdigest()
+        if not message.id or message.id not in seen:
+            seen[message.id] = said
+            kept.append(piece)
+        elif seen[message.id] != said:
+            kept.append(_changed(piece, id=""))
+    return kept
+
+
+def _with_tool_names(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """In the dialects a result names only its call. Its speaker is the tool that was called."""
+    names: dict[str | None, str] = {}
+    for piece in pieces:
+        message = piece.message
+        names |= {call["id"]: call["function"]["name"] for call in message.tool_calls}
+        is_nameless = piece.dialect and message.role == "tool" and not message.name
+        yield _changed(piece, name=names.get(message.tool_call_id)) if is_nameless else piece
+
+
+def _with_ids(pieces: Iterable[Piece]) -> list[Piece]:
+    """Where the file gives no id, it comes from what was said and when; with no time of its own, from
+    all that was said before it. So a second import adds nothing, and no "go on" is taken for another.
+    Stores depend on this recipe.
+    """
+    seen: Counter[str] = Counter()
+    done: list[Piece] = []
+    for piece in pieces:
+        if not piece.message.id:
+            said = _identity(piece.message, done[-1].message if done else None)
+            seen[said] += 1
+            piece = _changed(piece, id=hashlib.sha256(f"{seen[said]}:{said}".encode()).hexdigest()[:12])
+        done.append(piece)
+    return done
 
 
 def _identity(message: Message, previous: Message | None) -> str:
@@ -46,3 +166,7 @@ def _identity(message: Message, previous: Message | None) -> str:
     after = previous.id if previous and message.timestamp in (None, previous.timestamp) else None
     when = message.timestamp and message.timestamp.timestamp()
     return json.dumps([message.role, message.name, message.content, calls, message.tool_call_id, when, after])
+
+
+def _changed(piece: Piece, **fields: object) -> Piece:
+    return replace(piece, message=piece.message.model_copy(update=fields))

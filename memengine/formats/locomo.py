@@ -1,28 +1,30 @@
 """LoCoMo (Maharana et al. 2024): long conversations between two people, in dated sessions."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from memengine.errors import FormatError
-from memengine.formats.conversation import Conversation
-from memengine.formats.files import Record
+from memengine.formats.conversation import Conversation, Found
+from memengine.formats.records import Record
+
+NAME = "LoCoMo"
 
 _SESSION = re.compile(r"session_(\d+)")
 
 
-def recognises(records: Sequence[Record]) -> bool:
-    return any(_sessions(record.value) for record in records)
+def recognises(value: object) -> bool:
+    return bool(_sessions(value))
 
 
-def read(records: Sequence[Record]) -> Iterator[Conversation]:
+def read(records: Iterable[Record]) -> Iterator[Found]:
     for number, record in enumerate(records, start=1):
-        if not isinstance(record.value, dict) or not (sessions := _sessions(record.value)):
-            raise FormatError(f'{record.place} has no "conversation" with a "session_1". Mend or remove it.')
-        sample = record.value.get("sample_id") or f"conversation-{number}"
+        if not (sessions := _sessions(record.value)):
+            yield f'{record.place} has no "conversation" with a "session_1". Mend or remove it.'
         for name in sessions:
+            sample = record.value.get("sample_id") or f"conversation-{number}"
             turns, when = (record.value["conversation"].get(key) for key in (name, f"{name}_date_time"))
             if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):
-                raise FormatError(f"{record.place}, {name} is not a list of turns. Mend or remove it.")
+                yield f"{record.place}, {name} is not a list of turns. Mend or remove it."
+                continue
             yield Conversation(
                 f"{sample}/{name}",
                 [Record(f"{sample}, {name}, turn {n}", _message(turn, when)) for n, turn in enumerate(turns, start=1)],

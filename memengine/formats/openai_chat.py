@@ -1,63 +1,81 @@
-"""OpenAI-style messages: a list of them, or conversations that each hold a list under "messages"."""
+"""Messages in any dialect: a list of them, or conversations that each hold a list under "messages" or "input"."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from memengine.formats.conversation import Conversation
-from memengine.formats.files import Record
+from memengine.formats.conversation import Conversation, Found
+from memengine.formats.dialects import DIALECTS
+from memengine.formats.groups import Groups
+from memengine.formats.records import Record
+from memengine.formats.shapes import Fields, fields_of, first
+
+NAME = "OpenAI chat"
 
 _SESSION_KEYS = ("session", "session_id", "conversation_id")
 _TIME_KEYS = ("timestamp", "created_at")
 _MESSAGE_KEYS = {"role", "content", "name", "id", "metadata", "messages", *_SESSION_KEYS, *_TIME_KEYS}
 
 
-def recognises(records: Sequence[Record]) -> bool:
-    return any(
-        isinstance(record.value, list) or _fields(record.value).keys() & {"role", "messages"} for record in records
-    )
+def recognises(value: object) -> bool:
+    fields = _fields(value)
+    is_message = "role" in fields or any(dialect.recognises(fields) for dialect in DIALECTS)
+    return is_message or "messages" in _as_conversation(value)
 
 
-def read(records: Sequence[Record]) -> Iterator[Conversation]:
-    loose: dict[str | None, Conversation] = {}
-    for record in records:
-        fields = {"messages": record.value} if isinstance(record.value, list) else _fields(record.value)
-        if "messages" in fields and "role" not in fields:
-            yield _conversation(record.place, fields)
-        else:
-            name = _first(fields, _SESSION_KEYS)
-            loose.setdefault(name, Conversation(name, may_rename=name is None)).records.append(
-                _message(record.place, record.value, {})
-            )
-    yield from loose.values()
+def read(records: Iterable[Record]) -> Iterator[Found]:
+    with Groups() as loose:
+        for record in records:
+            fields = _as_conversation(record.value)
+            if "messages" in fields and "role" not in fields:
+                yield _conversation(record.place, fields)
+            else:
+                loose.add(first(fields, _SESSION_KEYS), _message(record.place, record.value, {}))
+        for name, group in loose:
+            yield Conversation(name, group, may_rename=name is None, is_loose=True)
 
 
-def _conversation(place: str, fields: Mapping[str, Any]) -> Conversation:
+def _as_conversation(value: object) -> Fields:
+    """Its fields. A list, and a request to the Responses API, get their turns under "messages"."""
+    if isinstance(value, list):
+        return {"messages": value}
+    fields = _fields(value)
+    asked, answered = fields.get("input"), fields.get("output")
+    if isinstance(asked, str) and "model" in fields and not isinstance(answered, str):
+        asked = [{"role": "user", "content": asked}]
+    if isinstance(asked, list) and "type" not in fields:
+        return {"messages": asked + (answered if isinstance(answered, list) else [])} | fields
+    return fields
+
+
+def _conversation(place: str, fields: Fields) -> Conversation:
     """Its messages inherit its time and metadata. One that is malformed fails later, and alone."""
-    if not isinstance(fields["messages"], list):
-        return Conversation(None, [Record(f'{place}, "messages"', [fields["messages"]])])
-    shared = {"timestamp": _first(fields, _TIME_KEYS), "metadata": fields.get("metadata")}
-    numbered = enumerate(fields["messages"], start=1)
-    records = [_message(f"{place}, message {number}", message, shared) for number, message in numbered]
-    session = _first(fields, _SESSION_KEYS)
-    return Conversation(session or _first(fields, ["id"]), records, may_rename=session is None)
+    if not isinstance(messages := fields["messages"], list):
+        return Conversation(None, [Record(f'{place}, "messages"', [messages])])
+    shared = {"timestamp": first(fields, _TIME_KEYS), "metadata": fields.get("metadata")}
+    records = [_message(f"{place}, message {n}", message, shared) for n, message in enumerate(messages, start=1)]
+    session = first(fields, _SESSION_KEYS)
+    conversation = Conversation(session or first(fields, ["id"]), records, may_rename=session is None)
+    prompt = fields.get("system") or fields.get("instructions")
+    if prompt and (isinstance(prompt, str) or (isinstance(prompt, list) and all(map(_is_text_block, prompt)))):
+        conversation.prompt = _message(f"{place}, system prompt", {"role": "system", "content": prompt}, shared)
+    return conversation
 
 
-def _message(place: str, value: object, shared: Mapping[str, Any]) -> Record:
+def _is_text_block(value: object) -> bool:
+    return fields_of(value).get("type") == "text" and isinstance(fields_of(value).get("text"), str)
+
+
+def _message(place: str, value: object, shared: Fields) -> Record:
     if not isinstance(value, dict):
         return Record(place, value)
     fields = _fields(value)
     own = {key: inner for key, inner in fields.items() if key not in (*_SESSION_KEYS, *_TIME_KEYS)}
-    own["timestamp"] = _first(fields, _TIME_KEYS) or shared.get("timestamp")
+    own["timestamp"] = first(fields, _TIME_KEYS) or shared.get("timestamp")
     if isinstance(shared.get("metadata"), dict) and isinstance(own.get("metadata") or {}, dict):
         own["metadata"] = shared["metadata"] | (own.get("metadata") or {})
     return Record(place, own)
 
 
-def _fields(value: object) -> dict[str, Any]:
+def _fields(value: object) -> Fields:
     """An object's fields, with the known ones in lower case."""
-    pairs = value.items() if isinstance(value, dict) else ()
+    pairs = fields_of(value).items()
     return {key.strip().lower() if key.strip().lower() in _MESSAGE_KEYS else key: inner for key, inner in pairs}
-
-
-def _first(fields: Mapping[str, Any], keys: Sequence[str]) -> str | None:
-    return next((str(fields[key]) for key in keys if fields.get(key) not in (None, "")), None)

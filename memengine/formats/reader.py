@@ -1,26 +1,114 @@
 """Detecting a file's format and reading it."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
-from memengine.errors import FormatError
-from memengine.formats import locomo, openai_chat
-from memengine.formats.conversation import Conversation
-from memengine.formats.files import read_records
+from memengine.errors import FormatError, InvalidInputError
+from memengine.formats import (
+    chatgpt,
+    claude_ai,
+    claude_code,
+    codex,
+    dialogue,
+    document,
+    locomo,
+    native,
+    openai_chat,
+    sharegpt,
+    table,
+)
+from memengine.formats.conversation import Checked, Conversation, Found, check
+from memengine.formats.decoding import TextFile
+from memengine.formats.records import Records, is_json
+from memengine.formats.sources import Source
+from memengine.text.times import DateOrder
 
-FORMATS = (locomo, openai_chat)
-"""The first that recognises a file reads it."""
+JSON_FORMATS = (native, locomo, claude_code, codex, chatgpt, claude_ai, sharegpt, openai_chat)
+"""Each has a `NAME`, `recognises(value)` and `read(records)`. The first that recognises a record reads the file."""
+
+TEXT_FORMATS = (table, dialogue, document)
+"""Likewise, with `recognises(file)` and `read(file)`."""
+
+VERSION = 1
+"""Raise it when a reader finds more than it did, so that unchanged files are read once more."""
+
+_UNKNOWN = (
+    'its format is not one that memengine reads. Give messages ({"role", "content"}) as JSON, JSON Lines or CSV, '
+    "a chat product's export, or text in a .txt or .md file."
+)
 
 
-def read_file(path: Path) -> tuple[list[Conversation], list[str]]:
-    """A file's conversations, and what was wrong with it without stopping them being read."""
-    records, problems = read_records(path)
-    reader = next((module for module in FORMATS if module.recognises(records)), None)
-    if records and reader is None:
-        raise FormatError(
-            'its format is not one that memengine reads. Give OpenAI-style messages ({"role", "content"}) '
-            "as JSON or JSON Lines, or a LoCoMo file."
-        )
-    conversations = [found for found in reader.read(records) if found.records] if reader else []
-    if not conversations:
-        raise FormatError("it holds no messages. Check that it is the right file, and was saved whole.")
-    return conversations, problems
+class Reader:
+    """Yields each conversation of a file with its number, and what was wrong with the rest."""
+
+    def __init__(self, source: Source, date_order: DateOrder | None) -> None:
+        self._source = source
+        self._date_order = date_order
+        self.format: str | None = None
+        """Known once something has been yielded."""
+
+    def __iter__(self) -> Iterator[tuple[int, Checked] | str]:
+        is_empty = True
+        try:
+            for outcome in self._checked():
+                is_empty = False
+                yield outcome
+        except FormatError as error:
+            yield str(error)
+        except OSError as error:
+            yield f"there is no room to sort it ({error.strerror}). Free some, or set TMPDIR to another folder."
+        else:
+            if is_empty:
+                yield "it holds no messages. Check that it is the right file, and was saved whole."
+
+    def _checked(self) -> Iterator[tuple[int, Checked] | str]:
+        number = 0
+        for found in self._found():
+            if isinstance(found, str):
+                yield found
+            elif found.records:
+                number += 1
+                try:
+                    checked = check(found, self._date_order)
+                except InvalidInputError as error:
+                    yield f"{error} None of that conversation was added."
+                    continue
+                found.records.clear()  # the format still holds it, and it may be as large as the file
+                self._note_dialect(checked)
+                yield from checked.problems
+                if checked.pieces:
+                    yield number, checked
+
+    def _note_dialect(self, checked: Checked) -> None:
+        if self.format == openai_chat.NAME:
+            self.format = next((piece.dialect for piece in checked.pieces if piece.dialect), self.format)
+
+    def _found(self) -> Iterator[Found]:
+        file = TextFile(self._source)
+        if is_json(file):
+            yield from self._from_json(Records(file))
+            return
+        file.require_prose(file.head)
+        if (chosen := next((each for each in TEXT_FORMATS if each.recognises(file)), None)) is None:
+            raise FormatError(_UNKNOWN)
+        self.format = chosen.NAME
+        yield from chosen.read(file)
+
+    def _from_json(self, records: Records) -> Iterator[Found]:
+        chosen, has_records = None, False
+        for record in records:
+            has_records = True
+            if chosen := next((each for each in JSON_FORMATS if each.recognises(record.value)), None):
+                break
+        if chosen is None:
+            yield from records.bad_lines[:1] or [_UNKNOWN] * has_records
+            return
+        self.format = chosen.NAME
+        is_spoilt = False
+        for found in chosen.read(records):
+            if isinstance(found, Conversation) and found.is_loose and records.bad_lines:
+                is_spoilt = True
+            else:
+                yield found
+        outcome = "None of the file's single messages was added." if is_spoilt else "It was left out."
+        yield from (f"{cause} {outcome}" for cause in records.bad_lines)
+        yield from filter(None, [records.unfinished])

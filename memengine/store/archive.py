@@ -69,6 +69,16 @@ def append(
     return AddResult(ids=ids, added=added, skipped=len(ids) - added)
 
 
+def count_new(db: Connection, namespace: str, name: str, messages: Sequence[Message]) -> int:
+    """How many of these messages, which all have ids, `append` would add. It raises as `append` would."""
+    session = find_session(db, namespace, name)
+    new: dict[str, Message] = {}
+    for message in messages:
+        held = find_message(db, session, message.id) if session else None
+        _require_same(held.message if held else new.setdefault(message.id, message), message, name)
+    return len(new)
+
+
 def find_message(db: Connection, session: Session, message_id: str) -> Stored | None:
     return next(_select(db, "session = ? AND id = ?", session.key, message_id), None)
 

@@ -1,11 +1,17 @@
 """Reading event times."""
 
 import warnings
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
+from typing import Literal
 
 import regex
 from dateutil import parser
 
+DateOrder = Literal["dmy", "mdy"]
+
+_DAY_AND_MONTH = regex.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2(?:\d{4}|\d\d)(?!\d)")
+_LONGEST = 200
 _NUMBER = regex.compile(r"-?\d{9,}(?:\.\d+)?")
 _YEAR_FIRST = regex.compile(r"\d{4}\D")
 _WEEKDAY_ASIDE = regex.compile(r"(?i)\((?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\)")
@@ -14,10 +20,14 @@ _MILLISECONDS_FROM = 1e11  # as seconds this would be the year 5138
 _ADVICE = "write it as ISO 8601, like 2026-03-02T09:00:00+01:00"
 
 
-def parse_time(value: object) -> datetime:
+class AmbiguousDateError(ValueError):
+    """Only the order of day and month is in doubt."""
+
+
+def parse_time(value: object, order: DateOrder | None = None) -> datetime:
     """A datetime, a date, epoch seconds or milliseconds, or text, as a datetime. No zone means UTC."""
     if isinstance(value, str):
-        value = float(value) if _NUMBER.fullmatch(value.strip()) else _from_text(value.strip())
+        value = float(value) if _NUMBER.fullmatch(value.strip()) else _from_text(value.strip(), order)
     if isinstance(value, datetime):
         return value if value.tzinfo else value.replace(tzinfo=UTC)
     if isinstance(value, date):
@@ -29,28 +39,41 @@ def parse_time(value: object) -> datetime:
             return datetime.fromtimestamp(value / 1000 if abs(value) >= _MILLISECONDS_FROM else value, UTC)
         except (ValueError, OverflowError, OSError) as error:
             raise ValueError(f"{value!r} is not epoch seconds or milliseconds; {_ADVICE}") from error
-    raise ValueError(f"{value!r} is not a time; {_ADVICE}")
+    raise ValueError(f"{value!r:.60} is not a time; {_ADVICE}")
 
 
-def _from_text(text: str) -> datetime:
+def shown_order(values: Iterable[object]) -> DateOrder | None:
+    """The order of day and month that dates such as 25/03/2025 show, if they agree."""
+    dates = [found for value in values if isinstance(value, str) and (found := _DAY_AND_MONTH.search(value[:_LONGEST]))]
+    day_first, month_first = (any(int(found[group]) > 12 for found in dates) for group in (1, 3))
+    if day_first == month_first:
+        return None
+    return "dmy" if day_first else "mdy"
+
+
+def _from_text(text: str, order: DateOrder | None) -> datetime:
+    if len(text) > _LONGEST:
+        raise ValueError(f"{text!r:.60} is not a time; {_ADVICE}")
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        return _from_other_spelling(_WEEKDAY_ASIDE.sub("", text))
+        return _from_other_spelling(_WEEKDAY_ASIDE.sub("", text), order)
 
 
-def _from_other_spelling(text: str) -> datetime:
+def _from_other_spelling(text: str, order: DateOrder | None) -> datetime:
     # dateutil guesses the order of day and month, and fills in what is missing. Reading the text twice,
     # with different guesses, shows whether it had to.
+    guesses = (order == "dmy", order != "mdy") if not _YEAR_FIRST.match(text) else (False, False)
     try:
         with warnings.catch_warnings(action="error", category=parser.UnknownTimezoneWarning):
-            one = parser.parse(text, default=datetime(2000, 1, 1, tzinfo=UTC))
-            other = parser.parse(text, default=datetime(2004, 3, 3, tzinfo=UTC), dayfirst=not _YEAR_FIRST.match(text))
+            one = parser.parse(text, default=datetime(2000, 1, 1, tzinfo=UTC), dayfirst=guesses[0])
+            other = parser.parse(text, default=datetime(2004, 3, 3, tzinfo=UTC), dayfirst=guesses[1])
         one.utcoffset()  # raises for an offset of a day or more
     except parser.UnknownTimezoneWarning as error:
         raise ValueError(f"{text!r} names its zone by letters, which are ambiguous; {_ADVICE}") from error
     except (ValueError, ArithmeticError) as error:
         raise ValueError(f"{text!r} is not a time; {_ADVICE}") from error
     if one != other:
-        raise ValueError(f"{text!r} could be {one.date()} or {other.date()}; {_ADVICE}")
+        fault = AmbiguousDateError if _DAY_AND_MONTH.search(text) else ValueError
+        raise fault(f"{text!r} could be {one.date()} or {other.date()}; {_ADVICE}")
     return one

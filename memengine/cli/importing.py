@@ -1,0 +1,130 @@
+"""`ingest` and `export`."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from memengine import arguments
+from memengine.cli import options as o
+from memengine.cli.output import fail, print_json, print_table, progress_bars, say
+from memengine.config import default_store
+from memengine.errors import FormatError, InvalidInputError
+from memengine.formats import document
+from memengine.formats.sources import STANDARD_STREAM
+from memengine.memory import Memory
+from memengine.models import PASSED_OVER, IngestResult, Problem, Progress
+from memengine.store.database import FILE_NAME
+from memengine.text.times import DateOrder
+
+
+def ingest(
+    paths: Annotated[
+        list[Path],
+        Argument(help="Transcript files, archives or folders of them; - for standard input.", readable=False),
+    ],
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what was detected, and add nothing.")] = False,
+    date_order: Annotated[DateOrder | None, Option(help="Whether 03/04/2025 has the day or the month first.")] = None,
+    summary_ratio: Annotated[float | None, Option(help="The share of a session that its summaries may take.")] = None,
+    store: o.Store = None,
+    namespace: o.Namespace = "default",
+    config: o.Config = None,
+    embedder: o.Embedder = None,
+    device: o.Device = None,
+    json: o.Json = False,
+) -> None:
+    """Add transcripts, summarise them and index them. Exits with 1 if anything could not be read."""
+    if absent := [str(path) for path in paths if path != STANDARD_STREAM and not os.path.exists(path)]:  # noqa: PTH110
+        raise FormatError(f"There is no file or folder {', '.join(absent)}. Check the path; nothing was added.")
+    settings = {"embedder": embedder, "device": device, "summary_ratio": summary_ratio}
+    with (
+        _folder(store, dry_run) as folder,
+        o.open_memory(folder, namespace, config, **({} if dry_run else settings)) as memory,
+        progress_bars() as progress,
+    ):
+        result = _together([_ingest_one(memory, path, progress, date_order, dry_run) for path in paths])
+        for problem in result.problems:
+            fail(str(problem))
+        if not dry_run:
+            memory.flush(progress=progress)
+    if json:
+        print_json(result)
+    elif dry_run:
+        _print_plan(result)
+    else:
+        _print_outcome(result)
+    raise Exit(1 if result.problems else 0)
+
+
+def export(
+    path: Annotated[
+        Path, Argument(help="The file to write, packed if it ends in .gz; - for standard output.", readable=False)
+    ] = STANDARD_STREAM,
+    store: o.Store = None,
+    namespace: o.Namespace = "default",
+    config: o.Config = None,
+    json: o.Json = False,
+) -> None:
+    """Write a namespace's messages as JSON Lines that `ingest` restores."""
+    with o.open_existing(store, namespace, config) as memory:
+        if not memory.sessions():
+            raise InvalidInputError(f"Namespace {namespace!r} holds no messages. Check --namespace and --store.")
+        exported = memory.export(path)
+    if path == STANDARD_STREAM:
+        return
+    if json:
+        print_json({"exported": exported})
+    else:
+        say(f"Exported {exported} messages to {path}.")
+
+
+@contextmanager
+def _folder(store: Path | None, dry_run: bool) -> Iterator[Path | None]:
+    """A dry run makes no store."""
+    if dry_run and not (arguments.path("--store", store or default_store()) / FILE_NAME).exists():
+        with TemporaryDirectory() as scratch:
+            yield Path(scratch)
+    else:
+        yield store
+
+
+def _ingest_one(memory: Memory, path: Path, progress: Progress, order: DateOrder | None, dry_run: bool) -> IngestResult:
+    """One bad file does not stop the others."""
+    try:
+        return memory.ingest(path, progress=progress, date_order=order, dry_run=dry_run)
+    except FormatError as error:
+        problem = Problem(path=str(path), message=str(error).removeprefix(f"{path}: "))
+        return IngestResult(sessions=[], added=0, skipped=0, problems=[problem])
+
+
+def _together(results: Sequence[IngestResult]) -> IngestResult:
+    return IngestResult(
+        sessions=list(dict.fromkeys(name for each in results for name in each.sessions)),
+        added=sum(each.added for each in results),
+        skipped=sum(each.skipped for each in results),
+        problems=[problem for each in results for problem in each.problems],
+        files=[file for each in results for file in each.files],
+    )
+
+
+def _print_plan(result: IngestResult) -> None:
+    if result.files:
+        rows = [(f.path, f.format or "unknown", len(f.sessions), f.added, f.skipped) for f in result.files]
+        print_table(["File", "Format", "Sessions", "New", "There already"], rows)
+        say(f"Would add {result.added} messages to {len(result.sessions)} sessions. Nothing was written.")
+
+
+def _print_outcome(result: IngestResult) -> None:
+    if result.sessions:
+        say(f"Added {result.added} messages to {len(result.sessions)} sessions; {result.skipped} were there already.")
+    formats = Counter(file.format for file in result.files)
+    for file in result.files:
+        if file.format == document.NAME and file.added:
+            say(f"{file.path} is not a transcript, and was added as a document.")
+    if formats[PASSED_OVER]:
+        say(f"Passed over {formats[PASSED_OVER]} pictures and account files. --dry-run lists them.")

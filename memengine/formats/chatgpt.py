@@ -1,0 +1,84 @@
+"""ChatGPT's export, conversations.json: each conversation is a tree, of which one branch was on the screen."""
+
+from collections.abc import Iterable, Iterator
+
+from memengine.errors import FormatError
+from memengine.formats.conversation import Conversation, Found, each_alone
+from memengine.formats.dialects import blocks
+from memengine.formats.records import Record
+from memengine.formats.shapes import Fields, fields_of, filled, first, objects
+from memengine.formats.threads import path_to
+
+NAME = "ChatGPT export"
+
+_SCAFFOLDING = ("user_editable_context", "model_editable_context", "thoughts", "reasoning_recap")
+_TEXT_KEYS = ("title", "url", "name", "text", "result", "summary")
+
+
+def recognises(value: object) -> bool:
+    fields = fields_of(value)
+    return "mapping" in fields and not fields.keys() & {"role", "messages"}
+
+
+def read(records: Iterable[Record]) -> Iterator[Found]:
+    return each_alone(records, _conversation)
+
+
+def _conversation(record: Record) -> Conversation:
+    fields = fields_of(record.value)
+    title, name = first(fields, ["title"]), first(fields, ["conversation_id", "id"])
+    place = f"{record.place} ({title!r:.60})" if title else record.place
+    records = []
+    call_id = None
+    for key, node in _thread(fields, place):
+        if message := _message(node, f"{place}, message {key}", key, call_id):
+            call_id = key if "tool_calls" in message else call_id if message["role"] == "tool" else None
+            when = node.get("create_time") or fields.get("create_time")
+            own = {"id": key, "timestamp": when, "metadata": filled(title=title)}
+            records.append(Record(f"{place}, message {key}", message | own))
+    return Conversation(name or title, records, may_rename=name is None)
+
+
+def _thread(fields: Fields, place: str) -> list[tuple[str, Fields]]:
+    mapping = fields.get("mapping")
+    if not isinstance(mapping, dict):
+        raise FormatError(f'{place} has no "mapping" of messages. Export it again, or remove it.')
+    nodes = dict(zip(mapping, objects(list(mapping.values()), f'{place}, "mapping"'), strict=True))
+    parents = {key: first(node, ["parent"]) for key, node in nodes.items()}
+    inner = set(parents.values())
+    leaf = first(fields, ["current_node"]) or next((key for key in reversed(nodes) if key not in inner), None)
+    path = path_to(leaf or next(iter(nodes)), parents, place) if nodes else []
+    said = [key for key in path if nodes[key].get("message") is not None]
+    return list(zip(said, objects([nodes[key]["message"] for key in said], f"{place}, a message"), strict=True))
+
+
+def _message(node: Fields, place: str, key: str, call_id: str | None) -> Fields | None:
+    """A turn that is addressed to a tool is a call. The tool's turns that follow are its results."""
+    author, content, notes = (fields_of(node.get(part)) for part in ("author", "content", "metadata"))
+    role, recipient = author.get("role"), node.get("recipient") or "all"
+    if not content:
+        raise FormatError(f'{place} has no "content". Export the conversation again, or remove it.')
+    is_hidden = notes.get("is_visually_hidden_from_conversation") and role != "tool"
+    if is_hidden or content.get("content_type") in _SCAFFOLDING:
+        return None
+    attachments = objects(notes.get("attachments") or [], f'{place}, "attachments"')
+    files = [blocks.attachment(each.get("name")) for each in attachments if "image" not in str(each.get("mime_type"))]
+    if not (text := "\n".join(filter(None, [_text(content), *files]))).strip():
+        return None
+    if role == "assistant" and recipient != "all":
+        return {"role": role, "tool_calls": [blocks.call(key, recipient, text)]}
+    if role == "tool":
+        return {"role": role, "content": text, "name": author.get("name"), "tool_call_id": call_id}
+    return {"role": role, "content": text}
+
+
+def _text(content: object) -> str:
+    if not isinstance(content, dict):
+        return blocks.text_of(content)
+    kind = str(content.get("content_type") or content.get("type") or "unknown")
+    if isinstance(parts := content.get("parts"), list):
+        return "\n".join(filter(None, map(_text, parts)))
+    if kind.endswith("asset_pointer"):
+        return "[image]" if kind.startswith("image") else "[audio]"
+    texts = [content[key] for key in _TEXT_KEYS if isinstance(content.get(key), str)]
+    return "\n".join(filter(None, texts)) if texts else f"[{kind}]"

@@ -1,0 +1,81 @@
+"""Claude.ai's export, conversations.json, or one conversation of it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from memengine.formats.conversation import Conversation, Found, each_alone
+from memengine.formats.dialects import blocks
+from memengine.formats.records import Record
+from memengine.formats.shapes import Fields, fields_of, filled, first, objects
+from memengine.formats.threads import path_to
+
+NAME = "Claude.ai export"
+
+
+def recognises(value: object) -> bool:
+    return "chat_messages" in fields_of(value)
+
+
+def read(records: Iterable[Record]) -> Iterator[Found]:
+    return each_alone(records, _conversation)
+
+
+def _conversation(record: Record) -> Conversation:
+    fields = fields_of(record.value)
+    title, name = first(fields, ["name"]), first(fields, ["uuid", "conversation_id"])
+    place = f"{record.place} ({title!r:.60})" if title else record.place
+    records = []
+    for number, turn in enumerate(_thread(fields, place), start=1):
+        if content := _content(turn, f"{place}, message {number}", first(turn, ["uuid"]) or str(number)):
+            message = {
+                "role": turn.get("sender"),
+                "content": content,
+                "id": first(turn, ["uuid"]),
+                "timestamp": turn.get("created_at") or fields.get("created_at"),
+                "metadata": filled(title=title),
+            }
+            records.append(Record(f"{place}, message {number}", message))
+    return Conversation(name or title, records, may_rename=name is None)
+
+
+def _thread(fields: Fields, place: str) -> list[Fields]:
+    """Where the turns name their parents, the list holds every branch."""
+    turns = objects(fields.get("chat_messages"), f'{place}, "chat_messages"')
+    by_id = {str(turn.get("uuid")): turn for turn in turns}
+    if len(turns) < 2 or len(by_id) < len(turns) or not all(turn.get("parent_message_uuid") for turn in turns[1:]):
+        return turns
+    named = {key: first(turn, ["parent_message_uuid"]) for key, turn in by_id.items()}
+    root = next(iter(named.values()))
+    parents = {key: None if parent == root else parent for key, parent in named.items()}
+    if not any(parents.values()):
+        return turns
+    leaf = first(fields, ["current_leaf_message_uuid"]) or next(reversed(by_id))
+    return [by_id[key] for key in path_to(leaf, parents, place)]
+
+
+def _content(turn: Fields, place: str, key: str) -> list[object]:
+    given = objects(turn.get("content") or [], f'{place}, "content"')
+    content: list[object] = [*_paired([block for block in given if _says_something(block)], key)]
+    if not content and turn.get("text"):
+        content.append({"type": "text", "text": turn["text"]})
+    for part in ("attachments", "files"):
+        for file in objects(turn.get(part) or [], f'{place}, "{part}"'):
+            content.append(blocks.attachment(file.get("file_name"), blocks.text_of(file.get("extracted_content"))))
+    return content
+
+
+def _says_something(block: Fields) -> bool:
+    return block.get("type") != "token_budget" and (block.get("type") != "text" or block.get("text") != "")
+
+
+def _paired(content: Iterable[Fields], key: str) -> Iterator[Fields]:
+    """Calls and results often have no ids, and belong together by their order."""
+    waiting: deque[str] = deque()
+    for number, block in enumerate(content, start=1):
+        if block.get("type") == "tool_use":
+            waiting.append(first(block, ["id"]) or f"{key}:call-{number}")
+            block = block | {"id": waiting[-1]}
+        elif block.get("type") == "tool_result" and waiting:
+            oldest = waiting.popleft()
+            block = block | {"tool_use_id": block.get("tool_use_id") or oldest}
+        yield block

@@ -1,0 +1,118 @@
+"""Text or Markdown in which each turn begins with its speaker: `Ana: text`, `[time] Ana: text` or `## User`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from memengine.formats.conversation import Conversation, Found
+from memengine.formats.decoding import TextFile
+from memengine.formats.document import SUFFIXES, outside_code
+from memengine.formats.records import Record
+from memengine.formats.shapes import Fields, filled
+from memengine.formats.speakers import role_of, speaker
+
+NAME = "dialogue"
+
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[AaPp]\.?[Mm]\.?)?"
+_DATE = rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}(?:(?:T|,? ){_CLOCK}(?:Z| ?[+-]\d\d:?\d\d)?)?"
+_NAME = r"[^\W\d_][\w.'’-]{0,29}(?: [\w.'’-]{1,30}){0,2}"
+_LABEL = re.compile(
+    rf"\u200e?(?:\[(?P<before>[^\]]{{0,40}}\d[^\]]{{0,40}})\] ?|(?P<bare>{_DATE}|{_CLOCK})(?: [-–|])? )?"
+    rf"(?P<bold>\*\*|__)?(?P<name>{_NAME})(?:\*\*|__)?(?: [(\[](?P<after>[^)\]]{{0,40}}\d[^)\]]{{0,40}})[)\]])?"
+    r"(?:\*\*|__)?[ \xa0]?(?::(?(bold)(?:\*\*|__)?)(?:\s|\Z)|：)"
+)
+_HEADING = re.compile(r"(?:#{1,6} +|(?=\*\*))\**(?P<name>\w{1,20})(?: said)?:?\**:?\s*\Z")
+_HAS_YEAR = re.compile(r"\d{4}|\d[-/.]\d\d?[-/.]\d")
+_NOT_PEOPLE = frozenset(
+    "action agenda answer attendees author category cause cc context date deadline decision description due error "
+    "example examples fix from goal important input link location name next note notes output owner participants "
+    "problem ps reason result solution source status step subject summary tags time tip title tldr to todo topic "
+    "type update url usage version warning".split()
+)
+_TITLE_LINES = 6
+_TITLE_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class _Label:
+    line: int
+    name: str
+    when: str | None
+    end: int
+    """Where in its line the text begins."""
+
+
+def recognises(file: TextFile) -> bool:
+    return file.suffix in (*SUFFIXES, ".log") and bool(_turns(file.whole.split("\n")))
+
+
+def read(file: TextFile) -> Iterator[Found]:
+    lines = file.whole.split("\n")
+    labels = _turns(lines)
+    conversation = Conversation(None)
+    above = "\n".join(lines[: labels[0].line]).strip()
+    if len(above) > _TITLE_CHARACTERS:
+        conversation.prompt = Record("line 1", {"role": "user", "name": "document", "content": above})
+    title = above.lstrip("# ") if conversation.prompt is None else None
+    for label, end in zip(labels, [label.line for label in labels[1:]] + [len(lines)], strict=True):
+        text = "\n".join([lines[label.line][label.end :], *lines[label.line + 1 : end]])
+        conversation.records.append(Record(f"line {label.line + 1}", _message(label, text, title)))
+    yield conversation
+
+
+def _message(label: _Label, text: str, title: str | None) -> Fields:
+    """A time of day with no date cannot place a message, and is kept as metadata."""
+    is_dated = bool(label.when and _HAS_YEAR.search(label.when))
+    return speaker(label.name) | {
+        "content": text.strip().removesuffix("\n---").strip(),
+        "timestamp": label.when if is_dated else None,
+        "metadata": filled(title=title, time=None if is_dated else label.when),
+    }
+
+
+def _turns(lines: Sequence[str]) -> list[_Label]:
+    """The labels that begin a turn; none if this is not a dialogue. Many other lines have a word and a colon."""
+    labels = [label for number, line in outside_code(lines) if (label := _label(number, line))]
+    timed = [label for label in labels if label.when]
+    if len(timed) >= max(2, len(labels) / 2):
+        return timed
+    roles = [label for label in labels if role_of(label.name)]
+    if {"user", "assistant"} <= {role_of(label.name) for label in roles} and _opens(roles, lines, 5 * _TITLE_LINES):
+        return roles
+    people = [label for label in labels if label.name.lower().split()[0] not in _NOT_PEOPLE]
+    if any(not label.name[0].islower() for label in people):
+        counts = Counter(label.name for label in people)
+        people = [label for label in people if _is_capitalised(label.name) or counts[label.name] > 1]
+    return people if _is_exchange(people, lines) else []
+
+
+def _label(number: int, line: str) -> _Label | None:
+    if (heading := _HEADING.match(line[:100])) and role_of(heading["name"]):
+        return _Label(number, heading["name"], None, len(line))
+    if found := _LABEL.match(line):
+        when = found["before"] or found["bare"] or found["after"]
+        name = found["name"].rstrip("_")
+        return _Label(number, name if not role_of(name.removesuffix(" said")) else name.split()[0], when, found.end())
+    return None
+
+
+def _is_capitalised(name: str) -> bool:
+    words = name.split()
+    return not words[0][0].islower() and not words[-1][0].islower()
+
+
+def _opens(labels: Sequence[_Label], lines: Sequence[str], within: int) -> bool:
+    return bool(labels) and sum(bool(line.strip()) for line in lines[: labels[0].line]) <= within
+
+
+def _is_exchange(labels: Sequence[_Label], lines: Sequence[str]) -> bool:
+    """People take turns, whereas each label of a form comes once."""
+    if not _opens(labels, lines, _TITLE_LINES):
+        return False
+    speakers = {label.name for label in labels}
+    written = sum(bool(line.strip()) for line in lines[labels[0].line :])
+    if len(speakers) == len(labels):
+        is_plausible = 1 < len(labels) <= 3 or all(role_of(name) for name in speakers)
+        return is_plausible and written == len(labels)
+    return written <= len(labels) * (8 if len(speakers) > 1 else 1)

@@ -1,0 +1,181 @@
+"""The values of a JSON or JSON Lines file, one at a time.
+
+The standard decoder does the parsing, on a buffer that holds about one value. Unlike the streaming parsers, it
+takes NaN, raw control characters and half surrogate pairs, all of which turn up in tool output.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TextIO
+
+from memengine.errors import FormatError
+from memengine.formats import limits
+from memengine.formats.decoding import TextFile
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_OPENING = re.compile(r'(?:\s|//.*+)*+(?:(?:\[\s*+)*+\{\s*+["}]|\[\s*+\]\s*+\Z)')
+_BLANK = re.compile(r"[ \t\n\ufeff\x1a\0]*+")
+_DECODER = json.JSONDecoder(strict=False)
+_CHUNK = 2**18
+_LONGEST_TOKEN = 32  # a fault this near the buffer's end may only be the cut
+
+
+@dataclass(frozen=True)
+class Record:
+    """One value of a file, and where it stood."""
+
+    place: str
+    value: Any
+
+
+def is_json(file: TextFile) -> bool:
+    return file.suffix in _SUFFIXES or bool(_OPENING.match(file.head))
+
+
+class Records:
+    """A file's values, with a lone top-level array unpacked. Each iteration reads the file again."""
+
+    def __init__(self, file: TextFile) -> None:
+        self._file = file
+        self.bad_lines: list[str] = []
+        """What was wrong with each line that was stepped over so far."""
+        self.unfinished: str | None = None
+        """What was wrong with the last line, which may still be being written."""
+
+    def __iter__(self) -> Iterator[Record]:
+        self.bad_lines, self.unfinished = [], None
+        is_array = self._is_one_array
+        with self._file.open() as text:
+            scanner = _Scanner(text)
+            if is_array:
+                yield from (Record(f"entry {number}", value) for number, value in enumerate(scanner.entries(), 1))
+            else:
+                yield from self._lines(scanner)
+
+    @cached_property
+    def _is_one_array(self) -> bool:
+        with self._file.open() as text:
+            scanner = _Scanner(text)
+            if scanner.peek() != "[":
+                return False
+            try:
+                for _ in scanner.entries():
+                    pass
+            except _InvalidJson as error:
+                raise FormatError(f"{error}. Mend it, or fetch the file again if it was cut short.") from None
+            return not scanner.peek()
+
+    def _lines(self, scanner: "_Scanner") -> Iterator[Record]:
+        is_first = True
+        while scanner.peek():
+            line = scanner.line
+            try:
+                yield Record(f"line {line}", scanner.value())
+            except _InvalidJson as error:
+                self._step_over(scanner, error, is_first)
+            is_first = False
+
+    def _step_over(self, scanner: "_Scanner", error: "_InvalidJson", is_first: bool) -> None:
+        """Go on at the next line that starts a value. The lines of an indented value start with spaces."""
+        line = scanner.line
+        scanner.skip_line()
+        if not scanner.peek() and not is_first:
+            self.unfinished = f"{error.at(line)}. If it is still being written, ingest the file again later."
+            return
+        while scanner.peek() and not (scanner.peek() in "{[" and scanner.column == 1):
+            scanner.skip_line()
+        cause = error.at(line) if scanner.peek() and error.line >= scanner.line else str(error)
+        self.bad_lines.append(f"{cause}. Mend it, or save the messages as JSON or JSON Lines.")
+        if len(self.bad_lines) == limits.BAD_LINES:
+            raise FormatError(f"it has {limits.BAD_LINES} bad lines, and was read no further. Check what wrote it.")
+
+
+class _InvalidJson(Exception):
+    def __init__(self, line: int, column: int, cause: str) -> None:
+        super().__init__(f"line {line} is not valid JSON ({cause}, column {column})")
+        self.line = line
+
+    def at(self, line: int) -> str:
+        """A value that breaks off is noticed only on a later line."""
+        return str(self) if line == self.line else f"line {line} is not valid JSON (it breaks off)"
+
+
+class _Scanner:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._text = ""
+        self._at = 0
+        self.line = self.column = 1
+
+    def peek(self) -> str:
+        """The next character that is not blank or in a comment, or "" at the end."""
+        while True:
+            self._advance(_BLANK.match(self._text, self._at).end())  # type: ignore[union-attr]
+            if len(self._text) - self._at < 2 and self._fill():
+                continue
+            if not self._text.startswith(("//", "#"), self._at):
+                return self._text[self._at : self._at + 1]
+            self.skip_line()
+
+    def value(self) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                is_cut = error.msg.startswith("Unterminated") or len(self._text) - error.pos < _LONGEST_TOKEN
+                if not (is_cut and self._fill()):
+                    raise _InvalidJson(*self._position(error.pos), error.msg.removesuffix(" at")) from None
+            except ValueError as error:
+                raise _InvalidJson(self.line, self.column, "a number is too long") from error
+            except RecursionError:
+                raise FormatError(f"line {self.line} is nested too deeply to be a transcript. Flatten it.") from None
+            else:
+                if isinstance(value, dict | list) or len(self._text) - end >= _LONGEST_TOKEN or not self._fill():
+                    self._advance(end)
+                    return value
+
+    def entries(self) -> Iterator[Any]:
+        """Those of the array that starts here."""
+        self._take("[")
+        while self.peek() != "]":
+            yield self.value()
+            if self.peek() != "]":
+                self._take(",")
+        self._take("]")
+
+    def skip_line(self) -> None:
+        while (end := self._text.find("\n", self._at)) < 0:
+            self._advance(len(self._text))
+            if not self._fill():
+                return
+        self._advance(end + 1)
+
+    def _take(self, mark: str) -> None:
+        if self.peek() != mark:
+            raise _InvalidJson(self.line, self.column, f"Expecting {mark!r}")
+        self._advance(self._at + 1)
+
+    def _position(self, at: int) -> tuple[int, int]:
+        if breaks := self._text.count("\n", self._at, at):
+            return self.line + breaks, at - self._text.rfind("\n", self._at, at)
+        return self.line, self.column + at - self._at
+
+    def _advance(self, at: int) -> None:
+        self.line, self.column = self._position(at)
+        self._at = at
+
+    def _fill(self) -> bool:
+        """Double what is left of the buffer, so that a long value is parsed in linear time."""
+        held = len(self._text) - self._at
+        if held > limits.RECORD_CHARACTERS:
+            raise FormatError(
+                f"the value at line {self.line} has more than {limits.RECORD_CHARACTERS:,} characters. "
+                "Save it as JSON Lines, with a message on each line."
+            )
+        more = self._stream.read(min(max(_CHUNK, held), limits.RECORD_CHARACTERS + 1 - held))
+        if more:
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)

@@ -1,0 +1,65 @@
+"""ShareGPT: conversations of {"from", "value"}, where calls and their results belong together by their order."""
+
+import json
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from memengine.errors import FormatError
+from memengine.formats.conversation import Conversation, Found, each_alone
+from memengine.formats.dialects import blocks
+from memengine.formats.records import Record
+from memengine.formats.shapes import Fields, first, lowered, objects
+from memengine.formats.speakers import speaker
+
+NAME = "ShareGPT"
+
+
+def recognises(value: object) -> bool:
+    fields = lowered(value)
+    return isinstance(fields.get("conversations"), list) and not fields.keys() & {"role", "messages"}
+
+
+def read(records: Iterable[Record]) -> Iterator[Found]:
+    return each_alone(records, _conversation)
+
+
+def _conversation(record: Record) -> Conversation:
+    fields = lowered(record.value)
+    conversation = Conversation(first(fields, ["id"]))
+    if fields.get("system"):
+        conversation.prompt = Record(f'{record.place}, "system"', {"role": "system", "content": fields["system"]})
+    waiting: deque[Fields] = deque()
+    for number, turn in enumerate(objects(fields.get("conversations"), f'{record.place}, "conversations"'), start=1):
+        place = f"{record.place}, turn {number}"
+        conversation.records.append(Record(place, _message(lowered(turn), place, number, waiting)))
+    return conversation
+
+
+def _message(turn: Fields, place: str, number: int, waiting: deque[Fields]) -> Fields:
+    who, value = first(turn, ["from", "role"]), turn.get("value", turn.get("content"))
+    if who is None or value is None:
+        raise FormatError(f'{place} needs "from" and "value". Mend or remove it.')
+    if who.strip().lower() == "function_call":
+        calls = _calls(value, place, number)
+        waiting.clear()
+        waiting.extend(calls)
+        return {"role": "assistant", "tool_calls": calls}
+    message = speaker(who) | {"content": value}
+    if message["role"] == "tool":
+        message["content"] = blocks.text_of(value)
+        if waiting:
+            call = waiting.popleft()
+            message |= {"tool_call_id": call["id"], "name": call["function"]["name"]}
+    return message
+
+
+def _calls(value: object, place: str, number: int) -> list[Fields]:
+    try:
+        parsed = json.loads(value, strict=False) if isinstance(value, str) else value
+    except ValueError:
+        return [blocks.call(f"call_{number}_1", "function_call", value)]  # kept as the model wrote it
+    calls = objects(parsed if isinstance(parsed, list) else [parsed], f'{place}, "value"')
+    return [
+        blocks.call(f"call_{number}_{count}", call.get("name"), call.get("arguments"))
+        for count, call in enumerate(calls, start=1)
+    ]

@@ -1,0 +1,147 @@
+"""CSV and its kin: a message in each row, under a header that names a speaker and a text."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from memengine.errors import FormatError
+from memengine.formats import limits
+from memengine.formats.conversation import Conversation, Found
+from memengine.formats.decoding import PADDING, TextFile
+from memengine.formats.groups import Groups
+from memengine.formats.records import Record
+from memengine.formats.shapes import Fields, filled
+from memengine.formats.speakers import role_of, speaker
+from memengine.text.times import shown_order
+
+NAME = "CSV"
+
+_SUFFIXES = (".csv", ".tsv")
+_HEADER_WITHIN = 30  # lines
+_HEADINGS = {
+    "content": ("content", "text", "message", "messagetext", "body", "utterance", "value"),
+    "role": ("role",),
+    "name": ("speaker", "name", "author", "sender", "from", "user", "username", "who"),
+    "timestamp": ("timestamp", "createdat", "datetime", "sentat", "created", "ts", "when"),
+    "date": ("date", "day"),
+    "time": ("time",),
+    "session": ("session", "sessionid", "conversationid", "conversation", "threadid", "thread", "chatid"),
+    "id": ("messageid", "id"),
+    "tool_calls": ("toolcalls",),
+    "tool_call_id": ("toolcallid",),
+    "metadata": ("metadata",),
+}
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    cells: list[str]
+    columns: dict[str, int]
+    """Where each of the known fields stands."""
+
+
+def recognises(file: TextFile) -> bool:
+    return file.suffix in _SUFFIXES or (file.suffix != ".md" and _header(file) is not None)
+
+
+def read(file: TextFile) -> Iterator[Found]:
+    if (header := _header(file)) is None:
+        raise FormatError(
+            "it is a table with no header that names a text and a speaker. "
+            'Call one column "content" or "text", and another "role" or "speaker".'
+        )
+    orders = set()
+    with Groups() as sessions:
+        for place, cells in _rows(file, header):
+            try:
+                session, message = _message(place, cells, header)
+            except _NoMessage as error:
+                yield str(error)
+                continue
+            orders.add(shown_order([message["timestamp"]]))
+            sessions.add(session, Record(place, message))
+        orders.discard(None)
+        order = orders.pop() if len(orders) == 1 else None
+        for name, group in sessions:
+            yield Conversation(name, group, may_rename=name is None, date_order=order)
+
+
+class _NoMessage(Exception):
+    """A row such as a note under the table, which the other rows do not depend on."""
+
+
+def _header(file: TextFile) -> _Header | None:
+    # csv.Sniffer is misled by a title, and by the commas in what people say. The headings are known.
+    for number, line in enumerate(file.head.split("\n")[:_HEADER_WITHIN], start=1):
+        for delimiter in ",;\t|":
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+            columns = _columns(cells)
+            if "content" in columns and columns.keys() & {"role", "name"}:
+                return _Header(number, delimiter, cells, columns)
+    return None
+
+
+def _columns(cells: Iterable[str]) -> dict[str, int]:
+    plain = [re.sub(r"\(.*\)|[\W_]", "", cell.lower()) if len(cell) < 100 else "" for cell in cells]
+    found = {field: [plain.index(name) for name in names if name in plain] for field, names in _HEADINGS.items()}
+    return {field: places[0] for field, places in found.items() if places}
+
+
+def _rows(file: TextFile, header: _Header) -> Iterator[tuple[str, list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_CHARACTERS))
+    with file.open() as text:
+        lines = (line.rstrip(PADDING) for line in islice(text, header.line, None))
+        rows = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+        start = header.line + 1
+        try:
+            for row in rows:
+                cells = [cell.strip() for cell in row]
+                if any(cells) and cells != header.cells:
+                    yield f"line {start}", cells
+                start = header.line + rows.line_num + 1
+        except csv.Error as error:
+            raise FormatError(
+                f"line {start} is not valid CSV ({error}). Close each quotation mark, and double those inside a cell."
+            ) from None
+
+
+def _message(place: str, cells: list[str], header: _Header) -> tuple[str | None, Fields]:
+    width = max(number for number, heading in enumerate(header.cells, start=1) if heading)
+    if any(cells[width:]):
+        raise FormatError(
+            f"{place} has more cells than the header. Put quotation marks around text with {header.delimiter!r} in it."
+        )
+    row = {field: cells[at] for field, at in header.columns.items() if at < len(cells) and cells[at]}
+    if not row.keys() & {"content", "tool_calls", "tool_call_id"} or not row.keys() & {"role", "name"}:
+        raise _NoMessage(f"{place} lacks a speaker or a text, and was left out. Fill it in, or remove it.")
+    others = {
+        heading: cell
+        for at, (heading, cell) in enumerate(zip(header.cells, cells, strict=False))
+        if heading and cell and at not in header.columns.values()
+    }
+    metadata = _json(row, "metadata", place)
+    message = _speaker(row) | filled(id=row.get("id"), tool_call_id=row.get("tool_call_id"))
+    message |= filled(tool_calls=_json(row, "tool_calls", place))
+    return row.get("session"), message | {
+        "content": row.get("content"),
+        "timestamp": row.get("timestamp") or " ".join(row[part] for part in ("date", "time") if part in row),
+        "metadata": others | (metadata if isinstance(metadata, dict) else filled(metadata=metadata)),
+    }
+
+
+def _speaker(row: dict[str, str]) -> Fields:
+    if "role" in row and "name" in row:
+        return {"role": role_of(row["role"]) or "user", "name": row["name"]}
+    return speaker(row.get("role") or row["name"])
+
+
+def _json(row: dict[str, str], field: str, place: str) -> object:
+    try:
+        return json.loads(row[field]) if field in row else None
+    except (ValueError, RecursionError):
+        raise FormatError(f'{place} has "{field}" that is not valid JSON. Mend it, or rename the column.') from None
