@@ -14,7 +14,7 @@ from memengine.errors import FormatError
 from memengine.formats import limits
 from memengine.formats.sources import Source
 
-PADDING = "\x1a\0"
+_PADDING = "\x1a\0"
 """What old editors and interrupted writes leave at the end of a file."""
 
 _HEAD = 2**16
@@ -44,20 +44,27 @@ class TextFile:
     @cached_property
     def head(self) -> str:
         with self.open() as text:
-            return text.read(_HEAD).rstrip(PADDING)
+            return text.read(_HEAD).rstrip(_PADDING)
 
     @cached_property
     def whole(self) -> str:
         with self.open() as text:
-            whole = "".join(text.read(2**20) for _ in range(limits.RECORD_CHARACTERS // 2**20)).rstrip(PADDING)
+            whole = "".join(text.read(2**20) for _ in range(limits.RECORD_CHARACTERS // 2**20)).rstrip(_PADDING)
             if text.read(1):
                 raise FormatError(f"it has more than {limits.RECORD_CHARACTERS:,} characters. Split it.")
         self.require_prose(whole)
         return whole
 
+    def lines(self) -> Iterator[str]:
+        with self.open() as text:
+            while line := text.readline(limits.RECORD_CHARACTERS + 1):
+                if len(line) > limits.RECORD_CHARACTERS:
+                    raise FormatError(f"it has a line of more than {limits.RECORD_CHARACTERS:,} characters. Split it.")
+                yield line.rstrip(_PADDING)
+
     def require_prose(self, text: str) -> None:
         """Almost any bytes can be decoded somehow, and only JSON has a syntax to show that they were text."""
-        is_garbled = self._encoding in _GUESSES and len(text.encode("ascii", "ignore")) < len(text) / 2
+        is_garbled = self._encoding in _GUESSES and len(text.encode("ascii", "ignore")) < len(text) * 0.75
         odd = sum(1 for _ in _NOT_TEXT.finditer(text))
         if is_garbled or odd > len(text) / 100 or text.startswith(_PRINTABLE_BINARIES):
             raise FormatError("it is not text. If it holds a transcript, save that as UTF-8 text, CSV or JSON.")

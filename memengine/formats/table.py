@@ -10,7 +10,7 @@ from itertools import islice
 from memengine.errors import FormatError
 from memengine.formats import limits
 from memengine.formats.conversation import Conversation, Found
-from memengine.formats.decoding import PADDING, TextFile
+from memengine.formats.decoding import TextFile
 from memengine.formats.groups import Groups
 from memengine.formats.records import Record
 from memengine.formats.shapes import Fields, filled
@@ -94,20 +94,19 @@ def _columns(cells: Iterable[str]) -> dict[str, int]:
 
 def _rows(file: TextFile, header: _Header) -> Iterator[tuple[str, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_CHARACTERS))
-    with file.open() as text:
-        lines = (line.rstrip(PADDING) for line in islice(text, header.line, None))
-        rows = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-        start = header.line + 1
-        try:
-            for row in rows:
-                cells = [cell.strip() for cell in row]
-                if any(cells) and cells != header.cells:
-                    yield f"line {start}", cells
-                start = header.line + rows.line_num + 1
-        except csv.Error as error:
-            raise FormatError(
-                f"line {start} is not valid CSV ({error}). Close each quotation mark, and double those inside a cell."
-            ) from None
+    lines = islice(file.lines(), header.line, None)
+    rows = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    start = header.line + 1
+    try:
+        for row in rows:
+            cells = [cell.strip() for cell in row]
+            if any(cells) and cells != header.cells:
+                yield f"line {start}", cells
+            start = header.line + rows.line_num + 1
+    except csv.Error as error:
+        raise FormatError(
+            f"line {start} is not valid CSV ({error}). Close each quotation mark, and double those inside a cell."
+        ) from None
 
 
 def _message(place: str, cells: list[str], header: _Header) -> tuple[str | None, Fields]:

@@ -1,0 +1,46 @@
+import io
+import sys
+
+import pytest
+
+from memengine import Memory
+from tests.formats.samples import DIALOGUE, SAMPLES, write
+
+
+@pytest.fixture(autouse=True)
+def _no_indexing(monkeypatch):
+    monkeypatch.setattr(Memory, "flush", lambda self, progress: None)
+
+
+def test_a_dry_run_shows_what_was_detected_and_makes_no_store(run, tmp_path):
+    write(tmp_path / "in", *SAMPLES["Codex"][:2])
+    write(tmp_path / "in", "package.json", {"name": "kiln"})
+    shown = run("ingest", tmp_path / "in", "--dry-run")
+    assert [line.split()[1:] for line in shown.out.splitlines()[1:3]] == [["unknown", *"000"], ["Codex", *"140"]]
+    assert (shown.status, "package.json: its format" in shown.err) == (1, True)
+    assert not (tmp_path / "data").exists()
+
+
+def test_one_bad_path_stops_no_other_and_a_document_is_announced(run, tmp_path):
+    done = run("ingest", write(tmp_path, "a.json", "{"), write(tmp_path, "b.md", "Fire slowly."))
+    assert done.status == 1
+    assert "Added 1 messages" in done.out
+    assert "b.md is not a transcript, and was added as a document" in done.out
+
+
+def test_the_flag_that_an_ambiguous_date_names_settles_it(run, tmp_path):
+    path = write(tmp_path, "chat.csv", "date,role,text\n03/04/2025,user,Hi\n")
+    assert "--date-order dmy" in run("ingest", path).err
+    assert run("ingest", path, "--date-order", "dmy").status == 0
+    assert run("show", "chat", "--json").json[0]["timestamp"].startswith("2025-04-03")
+
+
+def test_export_to_a_file_or_through_a_pipe(run, tmp_path, monkeypatch):
+    run("ingest", write(tmp_path, "chat.txt", DIALOGUE))
+    assert run("export", tmp_path / "out.jsonl", "--json").json == {"exported": 2}
+    piped = run("export").out
+    assert piped == (tmp_path / "out.jsonl").read_text(encoding="utf-8")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped.encode())))
+    assert run("ingest", "-", "--namespace", "copy", "--json").json["added"] == 2
+    assert run("show", "chat", "--namespace", "copy", "--json").json == run("show", "chat", "--json").json
+    assert "holds no messages" in run("export", tmp_path / "out.jsonl", "--namespace", "typo").err

@@ -1,0 +1,138 @@
+import random
+
+import pytest
+
+from memengine import FormatError, InvalidInputError
+from tests.formats.samples import PLANNED, TABLE, said, write, zipped
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Chat log, March\n\n" + TABLE,
+        "sep=;\n" + TABLE.replace("Z,", "Z;").replace("r,", "r;").replace("t,", "t;").replace("p,role,", "p;role;"),
+        "Created At\tSpeaker\tMessage\n\n1772442000\tHUMAN\tCafé, at 10?\n\t\t\n"
+        '1772442001000\tAI\t"Yes.\nBring ""gloves""."',
+        'Date,Time,Role,Text,,\n2 March 2026,9:00 am, User ,"Café, at 10?",,\n'
+        '2026/03/02,09:00:01,Bot,"Yes.\nBring ""gloves"".",,',
+    ],
+    ids=["title", "semicolons", "tabs and epochs", "date and time apart"],
+)
+def test_a_table_as_people_save_it_is_the_clean_one(quick, tmp_path, content):
+    quick.ingest(write(tmp_path, "clean/chat.csv", TABLE))
+    report = quick.ingest(write(tmp_path, "chat.csv", content))
+    assert (report.sessions, report.added, report.skipped, report.problems) == (["chat"], 0, 2, [])
+
+
+def test_a_table_names_sessions_and_people_and_its_other_columns_are_metadata(quick, tmp_path):
+    table = "conversation_id,author,text,team\na,Ana,one,red\nb,Bo,two,\na,Ana,one,red\nExported in March\n"
+    report = quick.ingest(write(tmp_path, "chat.csv", table))
+    assert [(m.name, m.content, m.metadata) for m in quick.messages("a")] == [("Ana", "one", {"team": "red"})] * 2
+    assert report.sessions == ["a", "b"]
+    assert [problem.message[:22] for problem in report.problems] == ["line 5 lacks a speaker"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("item,price\nclay,4\n", "no header that names a text and a speaker"),
+        ("role,content\nuser,one\nuser,two, three\n", "line 3 has more cells"),
+        ('role,content\nuser,"one\nuser,two\n', "line 2 is not valid CSV"),
+        ("role,content\n", "no messages"),
+    ],
+)
+def test_a_bad_table_names_the_cause_and_writes_nothing(quick, tmp_path, content, cause):
+    with pytest.raises(FormatError, match=cause):
+        quick.ingest(write(tmp_path, "chat.csv", content))
+    assert quick.sessions() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "template"),
+    [
+        ("chat.csv", "date,role,text\n{},user,one\n{},user,two\n"),
+        ("chat.txt", "{}, 09:00 - Ana: one\n{}, 09:01 - Bo: two\n"),
+        (
+            "chat.json",
+            '[{{"role": "user", "content": "", "timestamp": "{}"}},'
+            ' {{"role": "user", "content": "", "timestamp": "{}"}}]',
+        ),
+    ],
+)
+def test_an_ambiguous_date_is_settled_by_the_flag_or_by_the_other_dates(quick, tmp_path, name, template):
+    def month(namespace, second, **order):
+        memory = quick.scoped(namespace)
+        memory.ingest(write(tmp_path, name, template.format("03/04/2025", second)), **order)
+        return memory.messages("chat")[0].timestamp.month
+
+    with pytest.raises(FormatError, match=r"03/04/2025.*could be 2025-03-04 or 2025-04-03.*--date-order dmy"):
+        month("a", "05/04/2025")
+    assert (month("b", "05/04/2025", date_order="dmy"), month("c", "05/04/2025", date_order="mdy")) == (4, 3)
+    assert (month("d", "25/04/2025"), month("e", "04/25/2025")) == (4, 3)
+    with pytest.raises(InvalidInputError, match="'dmy', 'mdy'"):
+        month("f", "05/04/2025", date_order="british")
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Studio chat\n\nHUMAN: {}\n\nAI: {}",
+        "**User:** {}\n\n---\n\n**Assistant**: {}",
+        "# Studio\n\n## User\n\n{}\n\n## Assistant\n\n{}",
+        "You said:\n{}\nChatGPT said:\n{}",
+    ],
+)
+def test_spellings_of_a_dialogue(quick, tmp_path, template):
+    quick.ingest(write(tmp_path, "chat.md", template.format(*(content for _, content in PLANNED))))
+    assert said(quick.messages("chat")) == PLANNED
+
+
+def test_a_word_and_a_colon_inside_a_turn_is_no_speaker(quick, tmp_path):
+    reply = "Yes.\nGlaze: blue\n```\nUser: root\n```"
+    quick.ingest(write(tmp_path, "roles.txt", f"User: Ready?\nAssistant: {reply}"))
+    quick.ingest(write(tmp_path, "people.txt", "Ana: Ready?\nNote: it is hot\nBo Lind: Yes.\nAna: Good."))
+    assert quick.messages("roles")[1].content == reply
+    assert [m.name for m in quick.messages("people")] == ["Ana", "Bo Lind", "Ana"]
+
+
+def test_a_dialogue_keeps_its_times(quick, tmp_path):
+    quick.ingest(
+        write(tmp_path, "chat.txt", "[2026-03-02 09:00] Ana: one\nBo (2 March 2026 10:00): two\n[11:00] Ana: x")
+    )
+    assert [m.timestamp.hour if m.timestamp else m.metadata for m in quick.messages("chat")] == [
+        9,
+        10,
+        {"time": "11:00"},
+    ]
+
+
+@pytest.mark.parametrize(
+    "content", ["Clay: red\nGlaze: blue\nCone: 6\nShelf: top", "Title: Kilns\nAuthor: Ana\n\nFire.", "café"]
+)
+def test_a_form_or_a_note_is_a_document(quick, tmp_path, content):
+    report = quick.ingest(write(tmp_path, "notes.txt", content.encode("cp1252")))
+    assert (report.files[0].format, said(quick.messages("notes"))) == ("document", [("user", content)])
+
+
+def test_an_edited_document_adds_only_the_sections_that_changed(quick, tmp_path):
+    notes = "# Clay\nred\n# Glaze\n{}\n# Kiln\n" + ("hot " * 300 + "\n\n") * 4
+    assert quick.ingest(write(tmp_path, "notes.md", notes.format("blue"))).added == 4
+    report = quick.ingest(write(tmp_path, "notes.md", notes.format("green")))
+    assert (report.sessions, report.added, report.skipped) == (["notes"], 1, 3)
+
+
+def test_binary_junk_never_becomes_a_document(quick, tmp_path):
+    noise = random.Random(0)
+    junk = [noise.randbytes(size) for size in (16, 64, 4096) for _ in range(30)]
+    junk += [
+        b"\0" * 99,
+        bytes(range(128)),
+        b"\0\x4e\x21\x4e" * 50,
+        b"%PDF-1.4\n1 0 obj",
+        "Привет, мир".encode("cp1251"),
+    ]
+    junk += [b"text " * 20_000 + b"\1\2\3" * 9000, zipped({"[Content_Types].xml": "", "a.txt": "Hi"})]
+    for number, content in enumerate(junk):
+        write(tmp_path, f"in/{number}.txt", content)
+    report = quick.ingest(tmp_path / "in")
+    assert (report.sessions, len(report.problems)) == ([], len(junk))
