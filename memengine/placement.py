@@ -22,7 +22,7 @@ def session_for(
     """`name`, or `name (2)` and so on if another conversation has it.
 
     A conversation that its file does not name is also looked for by what it says, except in the sessions that
-    the same file has `taken`.
+    its own file began and has `taken` for other conversations.
     """
     if not conversation.may_rename:
         return name
@@ -32,7 +32,7 @@ def session_for(
             break
         if _is_same(db, session, source, conversation):
             return candidate
-    return (conversation.name is None and _twin(db, namespace, conversation, taken)) or candidate
+    return (conversation.name is None and _twin(db, namespace, source, conversation, taken)) or candidate
 
 
 def remember(db: Connection, namespace: str, name: str, conversation: Checked) -> None:
@@ -71,14 +71,17 @@ def _said(messages: Sequence[Message]) -> set[tuple[str, str | None]]:
     return {(message.id, message.content) for message in messages}
 
 
-def _twin(db: Connection, namespace: str, conversation: Checked, taken: Container[str]) -> str | None:
+def _twin(
+    db: Connection, namespace: str, source: str | None, conversation: Checked, taken: Container[str]
+) -> str | None:
     """A session that was given this very conversation, or that holds a telling start of it and no more."""
     messages = _whole(conversation)
     lengths = {digest: length for length, digest in enumerate(_fingerprints(messages), start=1)}
     shortest = min(len(messages), _TELLING + sum(message.role in _INSTRUCTING for message in messages))
     digests = [digest for digest in reversed(lengths) if lengths[digest] >= shortest]
     for digest, session in imports.with_fingerprint(db, namespace, digests):
-        if session.name not in taken and lengths[digest] in (len(messages), len(archive.keys(db, session))):
+        is_sibling = session.name in taken and archive.source_of(db, session) == source
+        if not is_sibling and lengths[digest] in (len(messages), len(archive.keys(db, session))):
             return session.name
     return None
 

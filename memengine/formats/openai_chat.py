@@ -55,13 +55,11 @@ def _conversation(place: str, fields: Fields) -> Conversation:
     session = first(fields, _SESSION_KEYS)
     conversation = Conversation(session or first(fields, ["id"]), records, may_rename=session is None)
     prompt = fields.get("system") or fields.get("instructions")
-    if prompt and (isinstance(prompt, str) or (isinstance(prompt, list) and all(map(_is_text_block, prompt)))):
+    if isinstance(prompt, list):
+        prompt = "\n".join(text for block in prompt if isinstance(text := fields_of(block).get("text", block), str))
+    if prompt and isinstance(prompt, str):
         conversation.prompt = _message(f"{place}, system prompt", {"role": "system", "content": prompt}, shared)
     return conversation
-
-
-def _is_text_block(value: object) -> bool:
-    return fields_of(value).get("type") == "text" and isinstance(fields_of(value).get("text"), str)
 
 
 def _message(place: str, value: object, shared: Fields) -> Record:

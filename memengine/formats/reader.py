@@ -87,6 +87,8 @@ class Reader:
         if is_json(file):
             yield from self._from_json(Records(file))
             return
+        if not file.head.strip() and not file.whole.strip():
+            return
         file.require_prose(file.head)
         if (chosen := next((each for each in TEXT_FORMATS if each.recognises(file)), None)) is None:
             raise FormatError(_UNKNOWN)

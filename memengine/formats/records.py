@@ -111,12 +111,12 @@ class _Scanner:
         self.line = self.column = 1
 
     def peek(self) -> str:
-        """The next character that is not blank or in a comment, or "" at the end."""
+        """The next character that is not blank, in a comment or in a Markdown fence's line, or "" at the end."""
         while True:
             self._advance(_BLANK.match(self._text, self._at).end())  # type: ignore[union-attr]
-            if len(self._text) - self._at < 2 and self._fill():
+            if len(self._text) - self._at < 3 and self._fill():
                 continue
-            if not self._text.startswith(("//", "#"), self._at):
+            if not self._text.startswith(("//", "#", "```"), self._at):
                 return self._text[self._at : self._at + 1]
             self.skip_line()
 

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from memengine.errors import FormatError
@@ -21,6 +22,8 @@ NAME = "CSV"
 
 _SUFFIXES = (".csv", ".tsv")
 _HEADER_WITHIN = 30  # lines
+_SERIAL_DATE = re.compile(r"[345]\d{4}(?:[.,]\d+)?")  # a spreadsheet's count of days, from 1982 to 2064
+_SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _HEADINGS = {
     "content": ("content", "text", "message", "messagetext", "body", "utterance", "value"),
     "role": ("role",),
@@ -100,7 +103,7 @@ def _rows(file: TextFile, header: _Header) -> Iterator[tuple[str, list[str]]]:
     try:
         for row in rows:
             cells = [cell.strip() for cell in row]
-            if any(cells) and cells != header.cells:
+            if any(cells) and cells not in (header.cells, ["```"]):
                 yield f"line {start}", cells
             start = header.line + rows.line_num + 1
     except csv.Error as error:
@@ -128,9 +131,16 @@ def _message(place: str, cells: list[str], header: _Header) -> tuple[str | None,
     message |= filled(tool_calls=_json(row, "tool_calls", place))
     return row.get("session"), message | {
         "content": row.get("content"),
-        "timestamp": row.get("timestamp") or " ".join(row[part] for part in ("date", "time") if part in row),
+        "timestamp": _time(row),
         "metadata": others | (metadata if isinstance(metadata, dict) else filled(metadata=metadata)),
     }
+
+
+def _time(row: dict[str, str]) -> str:
+    text = row.get("timestamp") or " ".join(row[part] for part in ("date", "time") if part in row)
+    if not _SERIAL_DATE.fullmatch(text):
+        return text
+    return (_SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))).isoformat()
 
 
 def _speaker(row: dict[str, str]) -> Fields:

@@ -54,7 +54,12 @@ def with_fingerprint(db: Connection, namespace: str, digests: Sequence[str]) -> 
 
 
 def add_fingerprint(db: Connection, session: Session, digest: str) -> None:
-    db.execute("INSERT OR IGNORE INTO fingerprints VALUES (?, ?)", (digest, session.key))
+    """A namespace keeps one session for it, so a file of equal conversations does not make look-ups slow."""
+    db.execute(
+        "INSERT INTO fingerprints SELECT :digest, :session WHERE NOT EXISTS (SELECT 1 FROM fingerprints f "
+        "CROSS JOIN sessions s ON s.key = f.session WHERE f.digest = :digest AND s.namespace = :namespace)",
+        {"digest": digest, "session": session.key, "namespace": session.namespace},
+    )
 
 
 @contextmanager

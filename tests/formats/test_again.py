@@ -34,6 +34,7 @@ def test_a_renamed_conversation_may_grow_but_a_shared_opening_joins_nothing(quic
 
 def test_equal_conversations_of_one_file_stay_apart(quick, tmp_path):
     assert quick.ingest(write(tmp_path, "set.jsonl", lines([PATIENT, PATIENT]))).sessions == ["set", "set/2"]
+    assert quick.ingest(write(tmp_path, "copy.jsonl", lines([PATIENT, PATIENT]))).added == 0
 
 
 def test_a_log_that_grows_and_then_shrinks(quick, tmp_path):

@@ -4,18 +4,11 @@ import json
 import pytest
 
 from memengine import FormatError
+from tests.formats.samples import write
 from tests.support import assistant, user
 
 CHAT = [user("Café at 10?"), assistant("Yes."), user("go on"), user("go on")]
 LINES = "".join(json.dumps(message, ensure_ascii=False) + "\n" for message in CHAT)
-
-
-def write(folder, name, content):
-    path = folder / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    content = content if isinstance(content, str | bytes) else json.dumps(content)
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return path
 
 
 @pytest.mark.parametrize(
@@ -24,6 +17,7 @@ def write(folder, name, content):
         ("chat.json", CHAT),
         ("chat.json", {"model": "any", "messages": CHAT}),
         ("chat.jsonl", LINES),
+        ("chat.jsonl", f"```json\n{LINES}```"),
         ("chat.jsonl", "\n" + LINES.replace("\n", "\r\n\r\n")),
         ("chat.jsonl", LINES.encode("utf-8-sig")),
         ("chat.jsonl", LINES.encode("utf-16")),

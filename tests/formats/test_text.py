@@ -15,8 +15,10 @@ from tests.formats.samples import PLANNED, TABLE, said, write, zipped
         '1772442001000\tAI\t"Yes.\nBring ""gloves""."',
         'Date,Time,Role,Text,,\n2 March 2026,9:00 am, User ,"Café, at 10?",,\n'
         '2026/03/02,09:00:01,Bot,"Yes.\nBring ""gloves"".",,',
+        TABLE.replace("2026-03-02T09:00:00Z", "46083.375").replace("2026-03-02T09:00:01Z", "46083.3750115741"),
+        f"```csv\n{TABLE}```\n",
     ],
-    ids=["title", "semicolons", "tabs and epochs", "date and time apart"],
+    ids=["title", "semicolons", "tabs and epochs", "date and time apart", "serial dates", "fence"],
 )
 def test_a_table_as_people_save_it_is_the_clean_one(quick, tmp_path, content):
     quick.ingest(write(tmp_path, "clean/chat.csv", TABLE))
@@ -39,6 +41,7 @@ def test_a_table_names_sessions_and_people_and_its_other_columns_are_metadata(qu
         ("role,content\nuser,one\nuser,two, three\n", "line 3 has more cells"),
         ('role,content\nuser,"one\nuser,two\n', "line 2 is not valid CSV"),
         ("role,content\n", "no messages"),
+        ("", "no messages"),
     ],
 )
 def test_a_bad_table_names_the_cause_and_writes_nothing(quick, tmp_path, content, cause):
