@@ -27,7 +27,7 @@ def read(file: TextFile) -> Iterator[Found]:
     seen: Counter[str] = Counter()
     records = []
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
-        if (text := "\n".join(lines[start:end]).strip("\n")).strip():
+        if text := "\n".join(lines[start:end]).lstrip("\n").rstrip():
             seen[text] += 1
             key = hashlib.sha256(f"{seen[text]}:{text}".encode()).hexdigest()[:12]
             records.append(Record(f"line {start + 1}", {"role": "user", "name": NAME, "content": text, "id": key}))

@@ -34,7 +34,7 @@ def line(session: str, message: Message, source: str | None) -> str:
 
 
 def recognises(value: object) -> bool:
-    return isinstance(fields_of(value).get("memengine"), int) and "session" in fields_of(value)
+    return {"memengine", "session"} <= fields_of(value).keys()
 
 
 def read(records: Iterable[Record]) -> Iterator[Found]:
