@@ -14,7 +14,7 @@ from memengine.store import archive, imports
 from memengine.store.database import Connection, Database, revision
 from memengine.text.times import DateOrder
 
-# A commit waits for the disk, and other writers wait for a transaction. A batch is about a second's work.
+# A commit waits for the disk, and other writers wait for a transaction. A batch is a second or two of work.
 _BATCH_MESSAGES = 2000
 _BATCH_CHARACTERS = 2**20
 
