@@ -103,6 +103,11 @@ class ChromaMirror:
         except Timeout:
             return None
 
+    def start_again(self) -> None:
+        """Throw the copy away. The next `sync` makes a new one."""
+        with self._lock:
+            self._healing(self._start_afresh)
+
     def close(self) -> None:
         if self._place.is_open:
             with self._lock:
