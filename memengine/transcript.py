@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import get_args
 
@@ -12,13 +12,18 @@ from memengine.text.periods import anchors
 
 OPENING, CLOSING = "<recalled-memory>", "</recalled-memory>"
 MEMORY_TOOLS = ("ask_recall", "state_query", "databus_query", "mailbox_read", "mailbox_status", "mailbox_markread")
+MCP_TOOLS = ("remember", "recall", "search", "expand", "forget", "briefing")
+
+# Each client joins the server's name to a tool's in its own way. A bare "search" may be anyone's.
+_MCP_TOOL = re.compile(rf"(?i)memengine.*[-_.:/](?:{'|'.join(MCP_TOOLS)})$")
 
 # The tags as they stand, or as JSON may escape them.
 _OPENING = re.compile(r"(?:<|\\u003[cC])recalled-memory(?:>|\\u003[eE])")
 _CLOSING = re.compile(r"(?:<|\\u003[cC])\\?/recalled-memory(?:>|\\u003[eE])")
-_CUT_SHORT = re.compile(r"(?:\n|\\n)\[(?:\d{4}-|undated)")
+_CUT_SHORT = re.compile(r"(?s)(?:\n|\\n)(?:.{0,400}?(?:\n|\\n))?\[(?:\d{4}-|undated)")  # headings, then a date
 _WRAPPER_TAG = re.compile(r"(?:<|\\u003c)(?=\s*\\?/?\s*recalled-memory)", re.IGNORECASE)
 _JSON_ESCAPES = re.compile(r"(?:\\(?:u[0-9a-fA-F]{4}|[nrt\"\\/]))+")
+_LONGEST_SPEAKER, _MOST_IDS = 64, 2
 
 
 def speaker(message: Message) -> str:
@@ -37,7 +42,11 @@ def body(message: Message) -> str:
 
 def own_calls(message: Message) -> list[ToolCall]:
     """Its tool calls, but for those to memory itself: a look-up is not something to remember."""
-    return [call for call in message.tool_calls if call["function"]["name"] not in MEMORY_TOOLS]
+    return [call for call in message.tool_calls if not _is_memory_tool(call["function"]["name"])]
+
+
+def _is_memory_tool(name: str) -> bool:
+    return name in MEMORY_TOOLS or _MCP_TOOL.search(name) is not None
 
 
 def without_echo(text: str) -> str:
@@ -78,6 +87,25 @@ def anchored(text: str, said_at: datetime | None) -> str:
 
 def hit_line(hit: Hit) -> str:
     return line(hit.speaker, anchored(hit.text, hit.timestamp), hit.kind)
+
+
+def citation(timestamp: datetime | None, message_ids: Iterable[str], who: str) -> str:
+    """A label that says when, in which messages and by whom."""
+    return " ".join([dateline(timestamp), *(f"id={quoted(each)}" for each in message_ids), who[-_LONGEST_SPEAKER:]])
+
+
+def citations(hits: Iterable[Hit]) -> Iterator[str]:
+    """A label for each hit. An id is unique only in its session, which is named on a line above when it changes."""
+    session = None
+    for hit in hits:
+        heading = "" if hit.session == session else f"session={quoted(hit.session)}\n"
+        yield heading + citation(hit.timestamp, hit.message_ids[-_MOST_IDS:], hit.speaker)
+        session = hit.session
+
+
+def quoted(name: str) -> str:
+    """A name on one line, as a tool's argument would spell it."""
+    return json.dumps(name, ensure_ascii=not name.isprintable())
 
 
 def oldest_first(recalled: Recall, hits: Iterable[Hit]) -> list[Hit]:
