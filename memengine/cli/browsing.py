@@ -4,11 +4,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from memengine.agent import places
 from memengine.cli import options as o
 from memengine.cli.output import plain, print_json, print_messages, print_table, say
 from memengine.errors import InvalidInputError, NotFoundError
 from memengine.memory import Memory
-from memengine.message import Message
 from memengine.models import Summary
 
 
@@ -41,10 +41,12 @@ def show(
         if not session and what in memory.sessions():
             found = memory.summaries(what) if summaries else []
             name, messages = what, [] if summaries else memory.messages(what)
-        elif found := [summary for summary in memory.summaries(session) if summary.stamp == what]:
-            name, messages = found[0].session, [] if summaries else memory.expand(what)
+        elif holder := places.session_of_stamp(memory, what, session):
+            found = [summary for summary in memory.summaries(holder) if summary.stamp == what]
+            name, messages = holder, [] if summaries else memory.expand(what)
         else:
-            name, messages = _around(memory, what, session, around)
+            found, name = [], _holder(memory, what, session)
+            messages = places.around(memory, name, what, around)
     if json:
         print_json(messages or found)
     else:
@@ -72,20 +74,15 @@ def _overview(memory: Memory, name: str) -> tuple[object, ...]:
     return name, len(messages), min(days, default=""), max(days, default="")
 
 
-def _around(memory: Memory, message_id: str, session: str | None, turns: int) -> tuple[str, list[Message]]:
-    found = {}
-    for name in [session] if session else memory.sessions():
-        messages = memory.messages(name)
-        for place, message in enumerate(messages):
-            if message.id == message_id:
-                found[name] = messages[max(0, place - turns) : place + turns + 1]
-    if not found:
+def _holder(memory: Memory, message_id: str, session: str | None) -> str:
+    names = places.sessions_of_id(memory, message_id, session)
+    if not names:
         raise NotFoundError(f"No session, summary or message is called {message_id!r}. See `memengine sessions`.")
-    if len(found) > 1:
+    if len(names) > 1:
         raise InvalidInputError(
-            f"{len(found)} sessions have a message {message_id!r}. Choose one, as in --session {next(iter(found))!r}."
+            f"{len(names)} sessions have a message {message_id!r}. Choose one, as in --session {names[0]!r}."
         )
-    return found.popitem()
+    return names[0]
 
 
 def _print_summaries(summaries: list[Summary]) -> None:
