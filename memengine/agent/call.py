@@ -143,4 +143,4 @@ def in_full(message: Message) -> str:
 def _plain(described: dict[str, Any]) -> dict[str, Any]:
     """Without null types, which some servers refuse, or titles and bounds, which cost tokens in every request."""
     merged = described | described.get("anyOf", [{}])[0]
-    return {key: merged[key] for key in ("type", "items", "description") if key in merged}
+    return {key: merged[key] for key in ("type", "enum", "items", "description") if key in merged}

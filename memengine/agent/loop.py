@@ -8,7 +8,7 @@ from typing import Any
 from memengine import arguments, transcript
 from memengine.agent import turns
 from memengine.agent.prompt import TOOL_NAMES
-from memengine.agent.tools import DEFAULT_REPLY, LEAST_REPLY, Tools, allowlist
+from memengine.agent.tools import Tools, allowlist, reply_size
 from memengine.errors import BudgetTooSmallError, InvalidInputError, LLMError, NotFoundError
 from memengine.memory import Memory
 from memengine.message import Message, ToolCall
@@ -19,7 +19,6 @@ from memengine.window.chat import Chat
 _INTERRUPTED = transcript.wrap(["The turn was interrupted before this call was answered."])
 _LAST_ROUND = "You have used all tool calls for this turn. Answer now, from what you have found."
 _LEAST_WINDOW = 400
-_REPLIES_A_WINDOW = 5  # a window cuts any result over a quarter of its space, and a page must not be cut again
 
 
 class Agent:
@@ -57,7 +56,7 @@ class Agent:
         self._window = self._max_tokens - self._fixed
         if self._window < _LEAST_WINDOW:
             raise self._too_small(f"Give {self._fixed + _LEAST_WINDOW} at least")
-        reply = min(DEFAULT_REPLY, max(LEAST_REPLY, self._window // _REPLIES_A_WINDOW))
+        reply = reply_size(self._window)
         self._tools = Tools(memory, session, allowed=allowed, max_tokens=reply, session_only=session_only)
 
     def send(self, text: str) -> Message:

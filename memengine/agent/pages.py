@@ -38,7 +38,7 @@ class Pages:
 
     def note(self, *lines: str) -> str:
         """Lines as they are. What does not fit is cut off the end."""
-        return _wrapped([clip("\n".join(lines), lambda text: self._fits([text]))])
+        return _wrapped([clip("\n".join(lines), lambda text: self.fits([text]))])
 
     def text(self, label: str, text: str, offset: int, onward: Onward) -> str:
         """As much of one text as fits, from a character on."""
@@ -49,7 +49,7 @@ class Pages:
             page = [f"Characters {offset} to {end} of {len(text)}.", transcript.line(label, text[offset:end])]
             return page + self._next(onward, end if end < len(text) else None)
 
-        end = _most(offset + 1, min(len(text), offset + self._characters), lambda end: self._fits(lines(end)))
+        end = _most(offset + 1, min(len(text), offset + self._characters), lambda end: self.fits(lines(end)))
         if end < len(text) and (word := _LAST_WORD.search(text, max(offset + 1, end - 100), end)):
             end = word.start()  # an identifier that is split over two pages reads as another one
         return self.note(*lines(min(end, len(text))))
@@ -71,9 +71,9 @@ class Pages:
             return [heading(shown), *(entry.line(characters) for entry in entries[:shown]), *([more] if more else [])]
 
         least = min(least, self._characters)
-        shown = _most(min(1, len(entries)), len(entries), lambda shown: self._fits(lines(shown, least)))
-        floor = least if self._fits(lines(shown, least)) else 0
-        return self.note(*lines(shown, _most(floor, self._characters, lambda each: self._fits(lines(shown, each)))))
+        shown = _most(min(1, len(entries)), len(entries), lambda shown: self.fits(lines(shown, least)))
+        floor = least if self.fits(lines(shown, least)) else 0
+        return self.note(*lines(shown, _most(floor, self._characters, lambda each: self.fits(lines(shown, each)))))
 
     def page(self, what: str, entries: Sequence[Entry], offset: int, total: int, least: int, onward: Onward) -> str:
         """Entries that begin at `offset` in a list of `total`."""
@@ -91,7 +91,7 @@ class Pages:
     def _characters(self) -> int:
         return self.max_tokens * _MOST_CHARACTERS_A_TOKEN
 
-    def _fits(self, lines: Sequence[str]) -> bool:
+    def fits(self, lines: Sequence[str]) -> bool:
         return sum(map(len, lines)) <= self._characters and self.count(_wrapped(lines)) <= self.max_tokens
 
     def _next(self, onward: Onward, offset: int | None) -> list[str]:

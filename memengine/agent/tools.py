@@ -23,6 +23,7 @@ LEAST_REPLY, DEFAULT_REPLY = 200, 2000
 """In tokens."""
 
 _TOOLS: tuple[type[Call], ...] = (AskRecall, StateQuery, DatabusQuery, MailboxRead, MailboxStatus, MailboxMarkRead)
+_REPLIES_A_WINDOW = 5  # a window cuts any result over a quarter of its space, and a page must not be cut again
 _log = logging.getLogger(__name__)
 
 
@@ -74,6 +75,11 @@ class Tools:
         (call,) = to_message({"role": "assistant", "tool_calls": [tool_call]}, "The tool call").tool_calls
         reply = self.call(call["function"]["name"], call["function"]["arguments"])
         return {"role": "tool", "tool_call_id": call["id"], "content": reply}
+
+
+def reply_size(window: int) -> int:
+    """The `max_tokens` for tools whose replies go into a window of this size."""
+    return min(DEFAULT_REPLY, max(LEAST_REPLY, window // _REPLIES_A_WINDOW))
 
 
 def allowlist(given: object) -> list[str]:

@@ -15,9 +15,14 @@ from memengine.window.exchanges import Exchange, Turn, exchanges
 
 @dataclass(frozen=True)
 class Frame:
-    prompt: list[Chat]
-    """The system message, if there is one."""
+    instructions: Sequence[Stored]
+    """The leading system and developer messages."""
     exchanges: Sequence[Exchange]
+
+    @property
+    def prompt(self) -> list[Chat]:
+        """The system message, if there is one."""
+        return chat.system_prompt([stored.message for stored in self.instructions])
 
     @property
     def request(self) -> int | None:
@@ -38,16 +43,15 @@ class Frame:
 
 def read_frame(db: Connection, session: Session, state: WindowState, budget: int) -> Frame:
     """It reads no further back than the budget could reach, so it costs the same however long the session is."""
-    leading = takewhile(lambda stored: stored.message.role in chat.INSTRUCTING, archive.messages(db, session))
-    prompt = [stored.message for stored in leading]
+    leading = list(takewhile(lambda stored: stored.message.role in chat.INSTRUCTING, archive.messages(db, session)))
     recent = archive.backwards(db, session, state.start, archive.END)
-    newest_first = _without_repeats(recent, {message.content for message in prompt}, budget // chat.OVERHEAD + 1)
+    newest_first = _without_repeats(recent, {each.message.content for each in leading}, budget // chat.OVERHEAD + 1)
     run = list(islice(newest_first, budget // chat.OVERHEAD + 1))
     if not any(map(_by_user, run)):
         run += islice(filter(_by_user, newest_first), 1)
     if state.request:
         run += archive.between(db, session.key, state.request, state.request)
-    return Frame(chat.system_prompt(prompt), exchanges(reversed(run)))
+    return Frame(leading, exchanges(reversed(run)))
 
 
 def _without_repeats(newest_first: Iterator[Stored], prompt: set[str | None], reach: int) -> Iterator[Stored]:
