@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from memengine import arguments, history
 from memengine.arguments import Time
+from memengine.briefing import Briefing, briefing
 from memengine.config import default_store, load_settings
 from memengine.engine import Engine, no_progress
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
@@ -160,6 +161,11 @@ class Memory:
         """A session as OpenAI chat messages within `max_tokens`: summaries stand in for its older turns."""
         session, max_tokens = arguments.name("session", session), arguments.positive("max_tokens", max_tokens)
         return context(self._engine.compressor, self._namespace, session, max_tokens)
+
+    def briefing(self, *, max_tokens: int = 1000, session: str | None = None) -> Briefing:
+        """Where were we? The goal, the decisions and the open work of the namespace, or of one session."""
+        session = None if session is None else arguments.name("session", session)
+        return briefing(self._engine.compressor, self._namespace, session, arguments.positive("max_tokens", max_tokens))
 
     def mailbox(self, session: str) -> Mailbox:
         """The tombstones of all that has left a session's windows."""
