@@ -24,6 +24,8 @@ from memengine.errors import (
 )
 
 if TYPE_CHECKING:
+    from memengine.asynchronous import AsyncMailbox, AsyncMemory
+    from memengine.briefing import Briefing
     from memengine.compress.blocks import Block, Summarizer
     from memengine.embed import Embedder
     from memengine.mailbox import Mailbox
@@ -48,6 +50,8 @@ if TYPE_CHECKING:
 __all__ = [  # noqa: RUF022
     "Memory",
     "Mailbox",
+    "AsyncMemory",
+    "AsyncMailbox",
     # Data and results
     "Message",
     "Summary",
@@ -56,6 +60,7 @@ __all__ = [  # noqa: RUF022
     "Coverage",
     "Hit",
     "Answer",
+    "Briefing",
     "AddResult",
     "IngestResult",
     "Problem",
@@ -86,6 +91,9 @@ __all__ = [  # noqa: RUF022
 _HOMES = {
     "Memory": "memory",
     "Mailbox": "mailbox",
+    "AsyncMemory": "asynchronous",
+    "AsyncMailbox": "asynchronous",
+    "Briefing": "briefing",
     "Message": "message",
     "Embedder": "embed",
     "Summarizer": "compress.blocks",
