@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from memengine.cli import asking, browsing, chat, demo, forking, llm, writing
+from memengine.cli import asking, briefing, browsing, chat, demo, forking, llm, mcp, writing
 from memengine.cli.output import fail
 from memengine.errors import MemengineError
 
@@ -21,6 +21,8 @@ for command in (
     asking.search,
     llm.ask,
     chat.chat,
+    mcp.mcp,
+    briefing.briefing,
     browsing.sessions,
     browsing.show,
     browsing.stats,
