@@ -58,6 +58,15 @@ def calls(*named_arguments, **fields):
     return Reply({"content": None, "tool_calls": made, **fields}, "tool_calls")
 
 
+def responds(*items, stream=False):
+    """A reply of the Responses API, with these output items."""
+    response = {"id": "resp_1", "object": "response", "model": "scripted", "status": "completed", "output": items}
+    if not stream:
+        return Reply(raw=json.dumps(response))
+    event = {"type": "response.completed", "sequence_number": 0, "response": response}
+    return Reply(raw=f"data: {json.dumps(event)}\n\n", headers={"Content-Type": "text/event-stream"})
+
+
 def fails(status, complaint="Something went wrong", *, retry_after=0):
     body = json.dumps({"error": {"message": complaint}})
     return Reply(status=status, raw=body, headers={"Retry-After": str(retry_after)})

@@ -1,0 +1,144 @@
+"""A retriever and agent middleware for LangChain."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from datetime import datetime
+from typing import Any
+
+from pydantic import ConfigDict, field_validator
+
+from memengine import arguments
+from memengine.agent.pages import WHOLE, Pages
+from memengine.agent.prompt import TOOL_NAMES
+from memengine.asynchronous import AsyncMemory
+from memengine.errors import InvalidInputError
+from memengine.integrations import mirror
+from memengine.integrations.binding import Binding, blocking
+from memengine.integrations.extras import from_extra
+from memengine.integrations.hits import entries
+from memengine.memory import Memory
+from memengine.models import Mode
+
+with from_extra("langchain"):
+    from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+    from langchain_core.documents import Document
+    from langchain_core.messages import SystemMessage
+    from langchain_core.retrievers import BaseRetriever
+    from langchain_core.runnables import ensure_config
+    from langchain_core.tools import StructuredTool
+
+    from memengine.integrations.langchain_messages import from_window, to_message
+
+__all__ = ["MemoryMiddleware", "MemoryRetriever"]
+
+
+class MemoryRetriever(BaseRetriever):
+    """The hits of `Memory.recall` as documents, best first, which together take at most `max_tokens`.
+
+    `invoke` takes recall's keywords too, for one call.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    memory: Memory | AsyncMemory
+    max_tokens: int = 1000
+    mode: Mode = "auto"
+    session: str | None = None
+    since: datetime | str | None = None
+    until: datetime | str | None = None
+    where: dict[str, Any] | None = None
+
+    @field_validator("max_tokens")
+    @classmethod
+    def _max_tokens(cls, value: int) -> int:
+        return arguments.positive("max_tokens", value)
+
+    def _get_relevant_documents(self, query: str, *, run_manager: object = None, **given: Any) -> list[Document]:
+        memory = blocking(self.memory)
+        given.pop("verbose", None)  # LangChain's own
+        asked = self.model_dump(include={"max_tokens", "mode", "session", "since", "until", "where"}) | given
+        room, count = asked["max_tokens"], memory._engine.compressor.count
+        documents: list[Document] = []
+        for hit in memory.recall(query, **{"now": datetime.now().astimezone(), **asked}).hits:
+            line, pages = entries([hit])[0].line(WHOLE), Pages(room, count)
+            # Each is a recalled block, as it may be shown alone. The best one is cut if it must be.
+            if (pages.fits([line]) or not documents) and count(text := pages.note(line)) <= room:
+                documents.append(Document(text, metadata=hit.model_dump(mode="json")))
+                room -= count(text)
+        return documents
+
+    async def _aget_relevant_documents(self, query: str, *, run_manager: object = None, **given: Any) -> list[Document]:
+        return await asyncio.to_thread(self._get_relevant_documents, query, **given)
+
+
+class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
+    """Archives an agent's messages, sends its model a window of `max_tokens`, and adds the tools that reach the rest.
+
+    The session is `session`, or else each run's `thread_id`. The agent's own state is left as it is. `allowed` and
+    `session_only` are as for `memengine.agent.Tools`.
+    """
+
+    def __init__(
+        self,
+        memory: Memory | AsyncMemory,
+        *,
+        max_tokens: int,
+        session: str | None = None,
+        allowed: Iterable[str] = TOOL_NAMES,
+        session_only: bool = False,
+    ) -> None:
+        self._binding = Binding(memory, max_tokens, allowed, session_only)
+        self._fixed_session = None if session is None else arguments.name("session", session)
+        offered = self._binding.tools(session or "any")
+        self._instructions = offered.system_prompt
+        self.tools = [self._tool(schema["function"]) for schema in offered.schemas]
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return handler(self._windowed(request))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        return await handler(await asyncio.to_thread(self._windowed, request))
+
+    def after_agent(self, state: AgentState[Any], runtime: object) -> None:
+        mirror.catch_up(self._binding.memory, self._session(), state["messages"], to_message)
+
+    async def aafter_agent(self, state: AgentState[Any], runtime: object) -> None:
+        await asyncio.to_thread(self.after_agent, state, runtime)
+
+    def _windowed(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        """A reply is archived only here, before the next one, when other middleware has had its chance to edit it."""
+        memory, session, held = self._binding.memory, self._session(), request.state["messages"]
+        mirror.catch_up(memory, session, held, to_message)
+        ids = dict.fromkeys(message.id or "" for message in held)
+        window = mirror.as_held(memory, session, self._binding.window(session), list(ids))
+        messages = from_window(window, {message.id: message for message in request.messages})
+        injected = [message for message in request.messages if message.id not in ids]
+        return request.override(messages=messages + injected, system_message=self._system(request.system_message))
+
+    def _system(self, given: SystemMessage | None) -> SystemMessage:
+        if given is None:
+            return SystemMessage(self._instructions)
+        if isinstance(given.content, str):
+            return given.model_copy(update={"content": f"{given.content}\n\n{self._instructions}"})
+        return given.model_copy(update={"content": [*given.content, {"type": "text", "text": self._instructions}]})
+
+    def _session(self) -> str:
+        thread = ensure_config().get("configurable", {}).get("thread_id")
+        if self._fixed_session is None and thread is None:
+            raise InvalidInputError(
+                "MemoryMiddleware has no session. Give it session=…, or run the agent with "
+                '{"configurable": {"thread_id": …}}.'
+            )
+        return self._fixed_session or str(thread)
+
+    def _tool(self, function: dict[str, Any]) -> StructuredTool:
+        def call(**given: Any) -> str:
+            return self._binding.tools(self._session()).call(function["name"], given)
+
+        return StructuredTool(
+            name=function["name"], description=function["description"], args_schema=function["parameters"], func=call
+        )

@@ -1,0 +1,152 @@
+"""A `Session` for the OpenAI Agents SDK."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import takewhile
+from typing import Any, cast
+
+from memengine import arguments, history
+from memengine.agent.prompt import TOOL_NAMES
+from memengine.asynchronous import AsyncMemory
+from memengine.errors import BudgetTooSmallError
+from memengine.integrations import response_items
+from memengine.integrations.binding import Binding
+from memengine.integrations.extras import from_extra
+from memengine.integrations.response_items import Item
+from memengine.memory import Memory
+from memengine.message import Message
+from memengine.store import archive
+from memengine.store.database import Connection
+from memengine.window import chat
+
+with from_extra("openai-agents"):
+    from agents import FunctionTool, SessionSettings, Tool, TResponseInputItem
+    from agents.memory.session import await_session_mutation
+    from agents.run_config import CallModelData, ModelInputData
+
+__all__ = ["MemorySession"]
+
+_log = logging.getLogger(__name__)
+
+
+class MemorySession:
+    """Every item is archived, and the history that a run starts from is a window of `max_tokens`.
+
+    Give the agent `tools` and `instructions`, so that it can reach what has left. `allowed` and `session_only` are as
+    for `memengine.agent.Tools`.
+    """
+
+    def __init__(
+        self,
+        memory: Memory | AsyncMemory,
+        session_id: str,
+        *,
+        max_tokens: int,
+        allowed: Iterable[str] = TOOL_NAMES,
+        session_only: bool = False,
+    ) -> None:
+        self.session_id = arguments.name("session_id", session_id)
+        self.session_settings: SessionSettings | None = None
+        self._binding = Binding(memory, max_tokens, allowed, session_only)
+        self._memory, self._tools = self._binding.memory, self._binding.tools(session_id)
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [self._tool(schema["function"]) for schema in self._tools.schemas]
+
+    @property
+    def instructions(self) -> str:
+        """The section of an agent's instructions that teaches it `tools`."""
+        return self._tools.system_prompt
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """The window. With a limit, the last items as they were added; or the window's, if those are over budget."""
+        if limit is None and self.session_settings:
+            limit = self.session_settings.limit
+        return cast(list[TResponseInputItem], await asyncio.to_thread(self._get, limit))
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        await await_session_mutation(asyncio.to_thread(self._add, cast(list[Item], items)))
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        """Forget the last item, and return it."""
+        return cast(TResponseInputItem | None, await await_session_mutation(asyncio.to_thread(self._pop)))
+
+    async def clear_session(self) -> None:
+        """Forget the session."""
+        await await_session_mutation(asyncio.to_thread(self._memory.forget, session=self.session_id))
+
+    async def input_filter(self, call: CallModelData[Any]) -> ModelInputData:
+        """For `RunConfig(call_model_input_filter=…)`. It holds the budget within a run, too."""
+        items = await asyncio.to_thread(self._within_budget, cast(list[Item], call.model_data.input))
+        return ModelInputData(cast(list[TResponseInputItem], items), call.model_data.instructions)
+
+    def _get(self, limit: int | None) -> list[Item]:
+        if limit is None:
+            return response_items.from_window(self._binding.window(self.session_id))
+        if limit <= 0:
+            return []
+        # The runner compares these with what it wrote, before it undoes or repeats a write.
+        tail = self._tail(limit)
+        return tail if self._room(tail) >= 0 else self._get(None)[-limit:]
+
+    def _tail(self, limit: int) -> list[Item]:
+        items: list[Item] = []
+        with self._memory._engine.database.read() as db:
+            for message in self._newest_first(db):
+                items[:0] = response_items.from_message(message)
+                if len(items) >= limit:
+                    break
+        return items[-limit:]
+
+    def _add(self, items: list[Item]) -> None:
+        now = {"timestamp": datetime.now().astimezone()}
+        messages = [message.model_copy(update=now) for message in response_items.to_messages(items)]
+        self._memory.add(messages, session=self.session_id)
+
+    def _pop(self) -> Item | None:
+        engine, namespace = self._memory._engine, self._memory.namespace
+        with engine.database.write() as db:
+            if (last := next(self._newest_first(db), None)) is None:
+                return None
+            *rest, popped = response_items.from_message(last)
+            same = {"id": last.id, "timestamp": last.timestamp}
+            remainder = [message.model_copy(update=same) for message in response_items.to_messages(rest)]
+            history.forget(db, namespace, self.session_id, [last.id])
+            archive.append(db, namespace, self.session_id, remainder)
+        engine.changed(namespace)
+        return popped
+
+    def _within_budget(self, items: list[Item]) -> list[Item]:
+        if self._room(items) >= 0:
+            return items
+        last = self._tail(1)
+        if last == items[-1:]:
+            return self._get(None)
+        # A streamed run saves its input only after this filter, so the window has to make room for it.
+        fresh = list(takewhile(lambda item: [item] != last, reversed(items)))[::-1]
+        try:
+            return response_items.from_window(self._binding.window(self.session_id, self._room(fresh))) + fresh
+        except BudgetTooSmallError:
+            _log.warning("A request of session %r is over max_tokens: its new input is too long.", self.session_id)
+            return items
+
+    def _room(self, items: list[Item]) -> int:
+        """What they leave of the budget."""
+        count = self._memory._engine.compressor.count
+        turns = (chat.from_message(each) | {"content": each.content} for each in response_items.to_messages(items))
+        return self._binding.max_tokens - sum(chat.cost(turn, count) for turn in turns)
+
+    def _newest_first(self, db: Connection) -> Iterator[Message]:
+        session = archive.find_session(db, self._memory.namespace, self.session_id)
+        return (stored.message for stored in (archive.backwards(db, session, 0, archive.END) if session else ()))
+
+    def _tool(self, function: dict[str, Any]) -> FunctionTool:
+        async def invoke(context: object, given: str) -> str:
+            return await asyncio.to_thread(self._tools.call, function["name"], given)
+
+        return FunctionTool(
+            function["name"], function["description"], function["parameters"], invoke, strict_json_schema=False
+        )
