@@ -14,6 +14,14 @@ def test_a_pages_first_example_runs(page, tmp_path, monkeypatch):
     assert list(tmp_path.rglob("memory.sqlite3"))
 
 
+def test_the_briefing_example_prints_what_the_page_shows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    section = (ROOT / "docs/agents.md").read_text().partition("## The briefing")[2]
+    example, shown = re.search(r"```python\n(.*?)```\s*```\n(.*?)```", section, re.DOTALL).groups()
+    exec(example, {})
+    assert capsys.readouterr().out == shown
+
+
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text()):
