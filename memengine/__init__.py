@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from memengine.errors import (
     BudgetTooSmallError,
+    ClusterError,
     ConflictError,
     EmbedderError,
     EmbedderMismatchError,
@@ -24,6 +25,8 @@ from memengine.errors import (
 )
 
 if TYPE_CHECKING:
+    from memengine.asynchronous import AsyncMailbox, AsyncMemory
+    from memengine.briefing import Briefing
     from memengine.compress.blocks import Block, Summarizer
     from memengine.embed import Embedder
     from memengine.mailbox import Mailbox
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
         AddResult,
         Answer,
         Coverage,
+        FileReport,
         Hit,
         IngestResult,
         Item,
@@ -48,6 +52,8 @@ if TYPE_CHECKING:
 __all__ = [  # noqa: RUF022
     "Memory",
     "Mailbox",
+    "AsyncMemory",
+    "AsyncMailbox",
     # Data and results
     "Message",
     "Summary",
@@ -56,8 +62,10 @@ __all__ = [  # noqa: RUF022
     "Coverage",
     "Hit",
     "Answer",
+    "Briefing",
     "AddResult",
     "IngestResult",
+    "FileReport",
     "Problem",
     "Stats",
     "Usage",
@@ -79,6 +87,7 @@ __all__ = [  # noqa: RUF022
     "EmbedderMismatchError",
     "SummaryError",
     "LLMError",
+    "ClusterError",
     "BudgetTooSmallError",
     "FlushTimeoutError",
 ]
@@ -86,6 +95,9 @@ __all__ = [  # noqa: RUF022
 _HOMES = {
     "Memory": "memory",
     "Mailbox": "mailbox",
+    "AsyncMemory": "asynchronous",
+    "AsyncMailbox": "asynchronous",
+    "Briefing": "briefing",
     "Message": "message",
     "Embedder": "embed",
     "Summarizer": "compress.blocks",

@@ -3,7 +3,7 @@ import os
 import pytest
 import ray
 
-from memengine.errors import ClusterError
+from memengine import ClusterError
 from tests.support import HashEmbedder, notes
 
 

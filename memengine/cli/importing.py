@@ -36,12 +36,14 @@ def ingest(
     config: o.Config = None,
     embedder: o.Embedder = None,
     device: o.Device = None,
+    ray: o.Ray = None,
+    workers: o.Workers = None,
     json: o.Json = False,
 ) -> None:
     """Add transcripts, summarise them and index them. Exits with 1 if anything could not be read."""
     if absent := [str(path) for path in paths if path != STANDARD_STREAM and not os.path.exists(path)]:  # noqa: PTH110
         raise FormatError(f"There is no file or folder {', '.join(absent)}. Check the path; nothing was added.")
-    settings = {"embedder": embedder, "device": device, "summary_ratio": summary_ratio}
+    settings = {"embedder": embedder, "device": device, "ray": ray, "workers": workers, "summary_ratio": summary_ratio}
     with (
         _folder(store, dry_run) as folder,
         o.open_memory(folder, namespace, config, **({} if dry_run else settings)) as memory,

@@ -20,6 +20,8 @@ Config = Annotated[Path | None, Option(envvar="MEMENGINE_CONFIG", help="A TOML f
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Embedder = Annotated[str | None, Option(help="A sentence-transformers model's name or folder.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over a Ray cluster; `local` starts one.")]
+Workers = Annotated[int | None, Option(help="How many processes summarise.")]
 Session = Annotated[str | None, Option(help="Only this session.")]
 Since = Annotated[str | None, Option(help="Only from this time on (ISO 8601).")]
 Until = Annotated[str | None, Option(help="Only before this time (ISO 8601).")]

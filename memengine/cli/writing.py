@@ -1,11 +1,13 @@
 """`forget` and `reindex`."""
 
+import os
 from typing import Annotated
 
 from typer import Option
 
 from memengine.cli import options as o
 from memengine.cli.output import print_json, progress_bars, say
+from memengine.config import load_settings
 from memengine.errors import InvalidInputError, NotFoundError
 
 
@@ -42,10 +44,22 @@ def forget(
         say(f"Forgot {removed} messages.")
 
 
-def reindex(embedder: o.Embedder = None, device: o.Device = None, store: o.Store = None, json: o.Json = False) -> None:
+def reindex(
+    embedder: o.Embedder = None,
+    device: o.Device = None,
+    ray: o.Ray = None,
+    store: o.Store = None,
+    config: o.Config = None,
+    json: o.Json = False,
+) -> None:
     """Embed the whole store again, with another model if one is named."""
-    with o.open_existing(store, "default", None, device=device) as memory, progress_bars() as progress:
-        memory.reindex(embedder, progress=progress)
+    # The store is opened with its present model. One that a recipe or a variable names is the one to change to.
+    settings = load_settings(config, {"embedder": embedder, "device": device, "ray": ray})
+    given = {name: getattr(settings, name) for name in settings.model_fields_set}
+    wanted = given.pop("embedder", None)
+    os.environ.pop("MEMENGINE_EMBEDDER", None)
+    with o.open_existing(store, "default", None, **given) as memory, progress_bars() as progress:
+        memory.reindex(wanted, progress=progress)
         figures = memory.stats()
     if json:
         print_json(figures)
