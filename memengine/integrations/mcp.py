@@ -16,7 +16,7 @@ from memengine.integrations.extras import from_extra
 from memengine.integrations.mcp_tools import TOOLS, Forget, Reading
 from memengine.memory import Memory
 from memengine.text.budget import count_tokens
-from memengine.worker import in_thread
+from memengine.threads import in_thread
 
 with from_extra("mcp"):
     import anyio

@@ -26,7 +26,7 @@ def signals(question: Question, matches: Matches, depth: int) -> tuple[Rows, dic
     postings = {term: matches.postings[term] for term in question.terms} or matches.postings
     keyword, vector = _scaled(bm25(postings, catalog["length"])), _closeness(matches)
     own = (keyword + vector) / 2
-    whole = {
+    whole: dict[str, Scores | Mask] = {
         "keyword": keyword,
         "vector": vector,
         "outcome": _outcome(catalog, own),
