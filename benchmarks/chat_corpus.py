@@ -1,5 +1,7 @@
 """Any number of chat turns with LoCoMo's words, lengths and speakers, none of which repeats another."""
 
+import gzip
+import json
 import random
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,18 +9,21 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
-from benchmarks.common import load_json
-
 SESSION_TURNS = 25
 
 Turn = dict[str, str]
+
+
+def as_text(turn: Turn) -> str:
+    return f"{turn['name']}: {turn['content']}"
 
 
 class ChatCorpus:
     """Each word is drawn from those that follow the one before it. Repeats would flatter an engine that skips them."""
 
     def __init__(self, locomo: Path) -> None:
-        samples = load_json(locomo)
+        data = locomo.read_bytes()  # not by `common`, which needs more than a GPU box may have
+        samples = json.loads(gzip.decompress(data) if locomo.suffix == ".gz" else data)
         sessions = [turns for each in samples for turns in each["conversation"].values() if isinstance(turns, list)]
         self._speakers = [[each["conversation"][key] for key in ("speaker_a", "speaker_b")] for each in samples]
         self._said = [turn["text"].split() for turns in sessions for turn in turns]

@@ -18,15 +18,15 @@ RANKING = {
 
 # The chance that the summaries hold the answer (recall/coverage.py), and the default `coverage_threshold`.
 COVERAGE = {
-    "bias": 2.64,
-    "shown": 0.47,
-    "lost": -3.79,
-    "asked_words_kept": 0.25,
-    "lead": 0.59,
-    "rankings_agree": 0.83,
-    "wants_list": -0.75,
+    "bias": 0.97,
+    "shown": 1.36,
+    "lost": -3.03,
+    "lead": 0.13,
+    "rankings_agree": 0.8,
+    "wants_list": -0.57,
+    "names_a_time": 2.56,
 }
-COVERAGE_THRESHOLD = 0.74
+COVERAGE_THRESHOLD = 0.78
 
 # The chance that the archive does (recall/presence.py). Below the threshold, a question is `not_found`.
 PRESENCE = {

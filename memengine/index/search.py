@@ -65,7 +65,7 @@ class Index:
         self, database: Database, model: StoreModel, vectorizer: Vectorizer, chroma: ChromaMirror, settings: Settings
     ) -> None:
         self._model = model
-        self._database = database
+        self.database = database
         self._vectorizer = vectorizer
         self._background = settings.background
         self._nearest = Nearest(chroma, settings.exact_below)
@@ -75,7 +75,7 @@ class Index:
         """A `text` with no terms, such as `NOT` or `"`, is looked for as it stands."""
         self._vectorizer.catch_up(namespace, tier, all_of_it=not self._background)
         shelf = self._shelf(namespace, tier)
-        with shelf.lock, self._database.read() as db:
+        with shelf.lock, self.database.read() as db:
             catalog = shelf.catalog(db, only)
             held = {term: shelf.posting(db, "keywords", term, catalog) for term in terms}
             held = held or _literal_postings(db, shelf, catalog, text)
@@ -86,7 +86,7 @@ class Index:
     def gaps(self, namespace: int, only: Filter, text: str, terms: Sequence[str]) -> Gaps:
         self._vectorizer.catch_up(namespace, "archive", all_of_it=False)
         shelf = self._shelf(namespace, "archive")
-        with shelf.lock, self._database.read() as db:
+        with shelf.lock, self.database.read() as db:
             catalog = shelf.catalog(db, only)
             said = {term: shelf.posting(db, "keywords", term, catalog) for term in terms}
             dropped = {term: shelf.posting(db, "dropped", term, catalog) for term in terms}
@@ -99,17 +99,21 @@ class Index:
         return Gaps(catalog, said, dropped, pending, closeness)
 
     def said(self, namespace: int, terms: Sequence[str]) -> list[bool]:
-        with self._database.read() as db:
+        with self.database.read() as db:
             return [postings.is_said(db, namespace, term) for term in terms]
 
+    def terms_of(self, keys: Sequence[int]) -> dict[int, list[str]]:
+        with self.database.read() as db:
+            return entries.terms_of(db, keys)
+
     def open_requests(self, namespace: int) -> dict[int, str]:
-        with self._database.read() as db:
+        with self.database.read() as db:
             return entries.open_requests(db, namespace)
 
     def read(self, matches: Matches, rows: Rows, scores: Scores) -> dict[int, tuple[Hit, Span | None]]:
         """The entries at `rows`, each with its score and the span of its chunk that lies nearest to the question."""
         keys, near = matches.catalog["key"][rows].tolist(), matches.chunk[rows].tolist()
-        with self._database.read() as db:
+        with self.database.read() as db:
             found = hits.read(db, keys, dict(zip(keys, scores.tolist(), strict=True)))
             spans = chunks.spans(db, near)
         return {

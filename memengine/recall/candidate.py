@@ -52,18 +52,18 @@ class Candidate:
         """Whether it says nothing that `other` does not."""
         return (
             self.hit.speaker == other.hit.speaker
-            and self._content <= other._content
-            and len(self._content) >= max(_LEAST_TERMS, _ALIKE * len(other._content))
+            and self.content <= other.content
+            and len(self.content) >= max(_LEAST_TERMS, _ALIKE * len(other.content))
             and cues.NEGATION.findall(self.hit.text) == cues.NEGATION.findall(other.hit.text)
         )
 
     def twin(self, others: Sequence["Candidate"]) -> int | None:
         """The place of the first that it repeats."""
-        own = self._content
-        return next((at for at, other in enumerate(others) if own <= other._content and self.repeats(other)), None)
+        own = self.content
+        return next((at for at, other in enumerate(others) if own <= other.content and self.repeats(other)), None)
 
     @cached_property
-    def _content(self) -> frozenset[str]:
+    def content(self) -> frozenset[str]:
         """Its terms, with the dates that it refers to: "I ran today" is another run each day."""
         return frozenset(terms(self.line)) - cues.SMALL_TALK - frozenset(terms(self.hit.speaker))
 

@@ -4,6 +4,8 @@ Similarity alone is a poor judge, because a summary can match the topic while th
 dropped sentence. So the check weighs what was kept against what was not.
 """
 
+from math import exp
+
 import numpy as np
 
 from memengine import weights
@@ -13,11 +15,15 @@ from memengine.recall.evidence import Evidence
 from memengine.recall.logistic import probability
 from memengine.recall.signals import named_speakers, period
 from memengine.recall.vetoes import is_complete_lookup, listed, veto
+from memengine.text import cues
+from memengine.text.rarity import term_rarity
 
 _REPLY = 0.7  # what a term counts for in the turn after its own
 _FOCUS = 8  # how sharply the likely place of the answer follows the share of the question
-_NEGLIGIBLE = 8  # in log odds
-_SENTENCE_TERMS = 10
+_PLACES = 16
+_REACH_BEFORE, _REACH_AFTER = 3, 10  # terms
+_AN_ANSWER = 1.5  # the value of a rare word or two
+_LONGEST_WEIGHED = 1_000  # terms; a longer message has surely lost something
 
 
 def check(evidence: Evidence, threshold: float) -> Coverage:
@@ -38,16 +44,34 @@ def features(evidence: Evidence) -> dict[str, float]:
     rows, likely = _likely_places(evidence)
     subject = [term for term in evidence.kept if term not in evidence.catalog.speaker_terms]
     kept, hidden = (evidence.share({term: held[term] for term in subject}) for held in (evidence.kept, evidence.hidden))
-    shown = evidence.shown_share[rows]
-    unshown_terms = (1 - shown) * evidence.catalog["length"][rows]
     return {
-        "shown": float(np.sum(likely * shown)),
-        "lost": float(np.sum(likely * (1 - np.exp(-unshown_terms / _SENTENCE_TERMS)))),
-        "asked_words_kept": float(np.sum(likely * kept[rows] / (kept[rows] + hidden[rows] + 1e-9))),
+        "shown": float(likely @ evidence.shown_share[rows]),
+        "lost": float(likely @ _lost(evidence, rows)),
         "lead": float(kept.max() - hidden.max()),
         "rankings_agree": float(evidence.sources[0] == evidence.best),
         "wants_list": float(evidence.question.wanted == "list"),
+        "names_a_time": float(bool(evidence.question.periods)),
     }
+
+
+def _lost(evidence: Evidence, rows: Rows) -> list[float]:
+    """For each message, from 0 to 1: how much that could be the answer was said there and is not shown.
+
+    An answer is in words that the question lacks, rare ones above all, and tends to follow the question's own.
+    """
+    catalog = evidence.catalog
+    said = evidence.terms_of(catalog["key"][rows[catalog["length"][rows] <= _LONGEST_WEIGHED]].tolist())
+    known = cues.SMALL_TALK.union(evidence.question.terms, catalog.speaker_terms, *(i.content for i in evidence.shown))
+    asked = {term: share for term, share in evidence.importance.items() if term not in catalog.speaker_terms}
+
+    def lost(terms: list[str]) -> float:
+        values = np.array([0 if term in known else 0.2 + term_rarity(term) for term in terms])
+        anchors = {place: asked[term] for place, term in enumerate(terms) if term in asked} or {0: 1}
+        apart = np.arange(len(terms))[:, None] - list(anchors)
+        nearness = np.exp(-abs(apart) / np.where(apart > 0, _REACH_AFTER, _REACH_BEFORE)) @ list(anchors.values())
+        return 1 - exp(-(values @ nearness) / sum(anchors.values()) / _AN_ANSWER)
+
+    return [lost(said[key]) if key in said else 1 for key in catalog["key"][rows].tolist()]
 
 
 def _likely_places(evidence: Evidence) -> tuple[Rows, Scores]:
@@ -56,6 +80,7 @@ def _likely_places(evidence: Evidence) -> tuple[Rows, Scores]:
     said = {term: evidence.gaps.said[term].rows for term in evidence.kept}
     odds = _FOCUS * evidence.share(said, _REPLY) + weights.RANKING["period"] * period(question, catalog)
     odds += weights.RANKING["speaker"] * named_speakers(question, catalog)
-    rows = np.flatnonzero(odds > odds.max() - _NEGLIGIBLE)
+    rows = np.flatnonzero(odds > odds.max() - _FOCUS / 2)
+    rows = rows[np.lexsort((rows, -odds[rows]))[:_PLACES]]
     likely = np.exp(odds[rows] - odds.max())
     return rows, likely / likely.sum()

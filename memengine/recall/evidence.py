@@ -1,6 +1,6 @@
 """Where a question's words stand, message by message: in a summary item that is shown, or out of sight."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +23,8 @@ class Evidence:
     summaries: Matches
     shown: list[Candidate]
     gaps: Gaps
+    terms_of: Callable[[Sequence[int]], dict[int, list[str]]]
+    """The search terms of messages, by their keys in `catalog`."""
 
     @property
     def catalog(self) -> Catalog:

@@ -50,10 +50,10 @@ def recall(inquiry: Inquiry, budget: int, mode: Mode) -> Recall:
     for place, (part, own) in enumerate(zip(asked, verdicts, strict=True)):
         if mode == "archive" or not own.passed:
             archive = part.matches("archive")
-            is_present = own.passed or presence.is_present(
-                part.question, archive, timed=bool(part.only.since or part.only.until)
-            )
-            found[place] = part.best(archive, share) if is_present or mode == "archive" else []
+            tasks = part.open_work(archive) if part.question.wanted == "open work" else []
+            timed = bool(part.only.since or part.only.until)
+            is_present = own.passed or bool(tasks) or presence.is_present(part.question, archive, timed=timed)
+            found[place] = part.best(archive, share, tasks) if is_present or mode == "archive" else []
             absent += [] if is_present else [_name(part)]
     searched = 'The mode "archive" always searches the archive' if verdict.passed else "So the archive was searched"
     chosen = _merged(found, budget, count)

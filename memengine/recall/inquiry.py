@@ -1,8 +1,8 @@
 """One question put to the indexes: its hits in each tier, and the evidence for its coverage."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from memengine.index.search import Index, Matches
 from memengine.models import Hit, Tier
 from memengine.recall.candidate import Candidate
 from memengine.recall.evidence import Evidence
+from memengine.recall.open_work import open_work
 from memengine.recall.packing import WHOLE_TOKENS, pack
 from memengine.recall.parts import rows_about, split
 from memengine.recall.question import Question
 from memengine.recall.ranking import rank
+from memengine.store import latest
 from memengine.store.entries import Filter
 from memengine.text.budget import count_tokens
 
@@ -63,10 +65,15 @@ class Inquiry:
         gaps = self.index.gaps(
             self.namespace, self.only, self.question.text, [word.term for word in self.question.words]
         )
-        return Evidence(self.question, summaries, self.best(summaries, budget), gaps)
+        return Evidence(self.question, summaries, self.best(summaries, budget), gaps, self.index.terms_of)
 
-    def best(self, matches: Matches, budget: int) -> list[Candidate]:
-        candidates = self._candidates(matches, budget // _SHORT_HIT)
+    def open_work(self, archive: Matches) -> list[Candidate]:
+        with self.index.database.read() as db:
+            name = latest.namespace_name(db, self.namespace)
+            return open_work(db, name, self.only.session, archive.catalog, set(self.question.terms))
+
+    def best(self, matches: Matches, budget: int, first: Sequence[Candidate] = ()) -> list[Candidate]:
+        candidates = chain(first, self._candidates(matches, budget // _SHORT_HIT))
         return pack(candidates, self.question.lookups, budget, self.settings.token_counter)
 
     def _candidates(self, matches: Matches, wanted: int) -> Iterator[Candidate]:

@@ -7,7 +7,9 @@ from memengine.index.search import Matches
 from memengine.recall.logistic import probability
 from memengine.recall.question import Question
 from memengine.recall.signals import named_speakers, period
+from memengine.text.terms import is_exact, terms
 
+_ABOUT_ONE_THING = 3  # words; of so few, a file that was never named is the point
 _PARAPHRASE = 0.25  # the closeness at which a passage counts though it shares no word with the question
 _CLOSE_PARAPHRASE = 0.55  # the same, if the question names someone or somewhere that was never mentioned
 
@@ -33,6 +35,8 @@ def by_rule(question: Question, matches: Matches) -> bool | None:
         return question.subject in said
     if any(word.identifier for word in said) or len(said) == len(question.words):
         return True
+    if len(question.words) <= _ABOUT_ONE_THING and (files := [word for word in question.words if word.file]):
+        return any(len(matches.postings[term].rows) for word in files for term in filter(is_exact, terms(word.text)))
     if any(word.code for word in question.words):
         return False  # ticket QX-7732 is not ticket QX-7731, however alike
     if named_speakers(question, matches.catalog).any() and any(word.name for word in question.words):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Literal
 
 import regex
@@ -12,12 +13,17 @@ from memengine.text.rarity import rarity
 from memengine.text.sentences import sentences
 from memengine.text.terms import is_exact, is_opaque, is_unspaced, terms, token_terms, tokens
 
-Wanted = Literal["wording", "list", "time", "number", "code", "anything"]
+Wanted = Literal["wording", "open work", "list", "time", "number", "code", "anything"]
 
 _WANTED: dict[Wanted, str] = {
     "wording": r"verbatim|word[- ]for[- ]word|quote|exact(?:ly)? (?:word|phras|text|message|error|output|command)\w*"
     r"|(?:say|said|write|wrote|typed?) exactly|exactly what|(?:what|how) exactly did"
     r"|(?:original|full|precise) (?:text|wording|message)",
+    "open work": r"(?:what|anything)(?:['’]?s| is| else| else is| work is)? (?:still )?"
+    r"(?:left|remain\w*|outstanding|pending)(?= to\b| on\b| for\b|\W*$)"
+    r"|(?:left|remains?|still(?: needs?| ha(?:ve|s))?) to (?:do|be done|finish)"
+    r"|what(?:['’]?s| is) (?:still (?:open|missing|unfinished)|next(?=\W*$))|to-?dos?(?! app)|next steps"
+    r"|(?:open|remaining|outstanding|pending|unfinished) (?:tasks?|work|items?)",
     "time": r"^when|what (?:time|day|date|year|month)|which (?:day|date|year|month)|how long",
     "number": r"how (?:many|much|old|often|far|big)|what (?:is|was) the (?:price|cost|number|amount|total)",
     "code": r"(?:key|code|id|identifier|token|hash|serial|version|port|number|password)s?",
@@ -31,6 +37,8 @@ _PATTERNS = {
     for wanted, pattern in _WANTED.items()
 }
 _ORDINARY_NUMBER = regex.compile(r"(?i)\d{1,2}(?:st|nd|rd|th|am|pm)?|(?:19|20)\d\d(?:-\d\d){0,2}")
+_FILE = regex.compile(r"(?:[\w.-]+/)*[\w-]{2,}(?:\.[\w-]+)*\.[a-z][a-z0-9]{1,4}")
+_ASKS_FOR_FIX = regex.compile(r"(?i)\b(?:how|what)\b.{0,40}\b(?:fix|solve|resolve)")
 # Words that frame a question without being its subject.
 _FRAME = frozenset(terms("kind type sort mention say said tell told remind remember recall please talk discuss happen"))
 _TIME_WORDS = frozenset(terms("last past day night week weekend month year morning"))
@@ -59,6 +67,10 @@ class Word:
         return self.identifier and is_opaque(self.text) and sum(map(str.isdigit, self.text)) > 2
 
     @property
+    def file(self) -> bool:
+        return _FILE.fullmatch(self.text) is not None
+
+    @property
     def name(self) -> bool:
         """Capitalised like a person or a place, and not a month or a weekday."""
         return self.text[0].isupper() and self.rarity > _NAME_RARITY and not cues.TIME.fullmatch(self.text)
@@ -85,6 +97,11 @@ class Question:
             and not (cues.TIME.search(word.text) or word.text[0].isdigit() or word.term in _TIME_WORDS)
             for word in self.words
         )
+
+    @cached_property
+    def is_about_error(self) -> bool:
+        """A pasted error asks for its fix."""
+        return bool(cues.ERROR.search(self.text) or _ASKS_FOR_FIX.search(self.text))
 
     @property
     def lookups(self) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from memengine.index.bm25 import Posting, bm25, idf
 from memengine.index.catalog import Catalog, Mask, Rows, Scores
 from memengine.index.search import Matches
+from memengine.recall.outcomes import outcome
 from memengine.recall.question import Question
 from memengine.text import cues
 from memengine.text.terms import terms
@@ -17,7 +18,6 @@ _LONGEST_REPLY = 3  # entries
 _FADE_TERMS = 25.0  # context fades with what was said in between, so it carries across a burst of short turns
 _FLOOR_DEPTH = 0.45  # a cosine this far below the best counts for nothing
 _GRACE_SECONDS = 7 * 86_400.0  # people speak of a thing in the days after it
-_FIX_REACH = 40  # entries
 
 
 def signals(question: Question, matches: Matches, depth: int) -> tuple[Rows, dict[str, Scores]]:
@@ -29,7 +29,7 @@ def signals(question: Question, matches: Matches, depth: int) -> tuple[Rows, dic
     whole: dict[str, Scores | Mask] = {
         "keyword": keyword,
         "vector": vector,
-        "outcome": _outcome(catalog, own),
+        "outcome": outcome(question, matches, own),
         "period": period(question, catalog),
         "speaker": named_speakers(question, catalog),
         "identifiers": _identifiers_held(question, matches),
@@ -117,22 +117,6 @@ def _reply(catalog: Catalog, own: Scores, rows: Rows, before: Rows) -> Scores:
     other_speaker = catalog["speaker"][before] != catalog["speaker"][rows]
     asked = (before >= 0) & other_speaker & (other_speaker.cumsum(axis=0) == 1) & catalog.has(Trait.ASKS)[before]
     return np.asarray((own[before] * asked / np.sqrt(np.arange(1, len(before) + 1))[:, None]).max(axis=0))
-
-
-def _outcome(catalog: Catalog, own: Scores) -> Scores:
-    """The match of the error that an entry is the first fix after, or of the proposal that it decides on."""
-    scores = np.zeros(len(own))
-    fixes, errors = np.flatnonzero(catalog.has(Trait.FIX)), np.flatnonzero(catalog.has(Trait.ERROR))
-    if len(fixes):
-        fix = fixes[np.minimum(np.searchsorted(fixes, errors, side="right"), len(fixes) - 1)]
-        linked = (errors < fix) & (fix - errors <= _FIX_REACH)
-        linked &= catalog.session_index[fix] == catalog.session_index[errors]
-        np.maximum.at(scores, fix[linked], own[errors[linked]])
-    by_assistant = catalog.has(Trait.ASSISTANT)
-    decisions = np.flatnonzero(catalog.has(Trait.DECIDES) & ~by_assistant)
-    proposals = catalog.neighbours(decisions, -1)
-    scores[decisions] = np.maximum(scores[decisions], own[proposals] * (by_assistant[proposals] & (proposals >= 0)))
-    return scores * scores
 
 
 def _surroundings(catalog: Catalog, postings: Mapping[str, Posting], rows: Rows) -> Scores:

@@ -6,6 +6,7 @@ import numpy as np
 
 from memengine.index.catalog import Mask
 from memengine.recall.evidence import Evidence
+from memengine.recall.outcomes import FIX_REACH
 from memengine.recall.question import Word
 from memengine.text import cues
 from memengine.text.terms import is_exact, is_opaque, tokens
@@ -27,6 +28,10 @@ def veto(evidence: Evidence) -> str | None:
         return "No summary bears on the question, or none fits the budget."
     if evidence.question.wanted == "wording":
         return "The question asks for exact wording, which only the archive has."
+    if evidence.question.wanted == "open work":
+        return "The question asks for open work, which a later message may have finished."
+    if _hides_edits(evidence):
+        return "The question names a file, and only the archive has the edits to it."
     if needed := [word.text for word in evidence.missing if _is_needed(word, evidence)]:
         return f"The summaries lack {listed(needed)}."
     if len(evidence.missing) == len(evidence.question.words):
@@ -36,6 +41,8 @@ def veto(evidence: Evidence) -> str | None:
         return "A message that is not summarised yet bears on the question."
     if rivals.any():
         return "A newer message on the same subject was left out of the summaries."
+    if _lacks_fix(evidence):
+        return "The summaries hold the error, and may have dropped its fix."
     if is_complete_lookup(evidence):
         return None
     if _is_faint(evidence):
@@ -84,6 +91,20 @@ def _is_needed(word: Word, evidence: Evidence) -> bool:
         return word.identifier
     unsaid = not len(evidence.gaps.said[word.term].rows)
     return unsaid and (word.narrows or (word.name and not evidence.question.text.startswith(word.text)))
+
+
+def _hides_edits(evidence: Evidence) -> bool:
+    edits = evidence.catalog.has(Trait.EDITS)
+    return any(edits[evidence.gaps.said[word.term].rows].any() for word in evidence.question.words if word.file)
+
+
+def _lacks_fix(evidence: Evidence) -> bool:
+    """Whether the best items are an error that something followed, and no fix after it is shown."""
+    catalog, after = evidence.catalog, evidence.around_best(0, FIX_REACH)
+    if not evidence.question.is_about_error or not catalog.has(Trait.ERROR)[evidence.best] or after.sum() == 1:
+        return False
+    fixes = (source for item, source in zip(evidence.shown, evidence.sources, strict=True) if item.hit.kind == "fix")
+    return not any(source >= 0 and after[source] for source in fixes)
 
 
 def _unmatched(evidence: Evidence) -> list[Word]:

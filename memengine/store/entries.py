@@ -9,13 +9,13 @@ from typing import Any
 
 from memengine import transcript
 from memengine.models import Item, Tier
-from memengine.store.database import Connection, insert
+from memengine.store.database import Connection, insert, key_list
 from memengine.store.postings import scoped
 from memengine.store.rows import Session, Stored
 from memengine.text.periods import anchors
 from memengine.text.sentences import sentences
 from memengine.text.terms import terms
-from memengine.text.traits import Trait, traits
+from memengine.text.traits import Trait, call_traits, traits
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,14 @@ def record_dropped(db: Connection, session: Session, block: Sequence[Stored], it
                 "SELECT key, ? FROM entries WHERE message = ? AND item IS NULL",
                 (scoped(session.namespace, "archive", lost), stored.key),
             )
+
+
+def terms_of(db: Connection, keys: Iterable[int]) -> dict[int, list[str]]:
+    """Each entry's terms, in the order in which they were said."""
+    rows = db.execute(
+        "SELECT rowid, terms FROM keywords WHERE rowid IN (SELECT value FROM json_each(?))", (key_list(keys),)
+    )
+    return {key: [term.partition(":")[2] for term in held.split()] for key, held in rows}
 
 
 def containing(db: Connection, namespace: int, tier: Tier, text: str) -> Iterable[tuple[int, str]]:
@@ -129,6 +137,9 @@ def _add(
     tier: Tier = "archive" if item is None else "summaries"
     found, said_at = terms(text), at.message.timestamp
     about = next(iter(anchors(text, said_at).values()), None) if said_at else None
+    kinds = traits(text, at.message.role)
+    for call in at.message.tool_calls if item is None else ():
+        kinds |= call_traits(call["function"]["name"], call["function"]["arguments"])
     key = insert(
         db,
         "entries",
@@ -142,6 +153,6 @@ def _add(
         about_until=about and about.end.timestamp(),
         speaker=speaker,
         length=len(found),
-        traits=int(traits(text, at.message.role)),
+        traits=int(kinds),
     )
     insert(db, "keywords", rowid=key, terms=scoped(session.namespace, tier, found + terms(f"{speaker} {label}")))

@@ -3,9 +3,10 @@
 from functools import cache, lru_cache
 from math import log10
 
-from memengine.text.terms import is_exact, stem
+from memengine.text.terms import is_exact, stems
 
 _COMMONEST, _RAREST = 6.5, 2.5  # on the Zipf scale: log10 of uses in a billion words
+_UNKNOWN = 1e-9
 
 
 @lru_cache(maxsize=1 << 16)
@@ -14,13 +15,22 @@ def rarity(token: str) -> float:
     if is_exact(token):
         return 0.6 if len(token) < 3 else 1.0
     parts = token.casefold().split("'")[0].split("-")
-    zipf = log10(min(_frequencies().get(part, 1e-9) for part in parts)) + 9
-    return min(1.0, max(0.0, (_COMMONEST - zipf) / (_COMMONEST - _RAREST)))
+    return _scaled(min(_frequencies().get(part, _UNKNOWN) for part in parts))
+
+
+def term_rarity(term: str) -> float:
+    """The same for a search term, by the commonest word that has it as its stem."""
+    return _scaled(english_stems().get(term, _UNKNOWN))
 
 
 @cache
-def english_stems() -> frozenset[str]:
-    return frozenset(stem(word) for word in _frequencies())
+def english_stems() -> dict[str, float]:
+    words = sorted(_frequencies(), key=_frequencies().__getitem__)
+    return dict(zip(stems(words), map(_frequencies().__getitem__, words), strict=True))
+
+
+def _scaled(frequency: float) -> float:
+    return min(1.0, max(0.0, (_COMMONEST - log10(frequency) - 9) / (_COMMONEST - _RAREST)))
 
 
 @cache

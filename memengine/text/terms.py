@@ -106,8 +106,12 @@ def _word_terms(token: str) -> tuple[str, ...]:
 
 
 def stem(word: str) -> str:
-    if not word.isalpha():
-        return word
+    return stems([word])[0]
+
+
+def stems(words: list[str]) -> list[str]:
     if not hasattr(_stemmers, "english"):
-        _stemmers.english = Stemmer.Stemmer("english")
-    return str(_stemmers.english.stemWord(word))
+        _stemmers.english = Stemmer.Stemmer("english", 0)  # with no cache of its own
+    return [
+        found if word.isalpha() else word for word, found in zip(words, _stemmers.english.stemWords(words), strict=True)
+    ]

@@ -8,7 +8,7 @@ from memengine.text import cues
 
 
 class Trait(IntFlag):
-    """Stored with each entry. Changing these or their cues needs a new `ANALYSER_VERSION`."""
+    """Stored with each entry. Changing these or their cues needs a new `ANALYSER_VERSION`, or a migration."""
 
     ASKS = 1
     CORRECTS = 2
@@ -21,6 +21,8 @@ class Trait(IntFlag):
     ERROR = 256
     FIX = 512
     DECIDES = 1024
+    CALLS = 2048
+    EDITS = 4096
 
 
 _ROLES = {"tool": Trait.TOOL, "system": Trait.SYSTEM, "developer": Trait.SYSTEM, "assistant": Trait.ASSISTANT}
@@ -34,6 +36,7 @@ _OF_SPEECH = [
     (cues.FIX, Trait.FIX),
     *((pattern, Trait.DECIDES) for pattern in (cues.DECISION, cues.REJECTED, cues.ASSENT)),
 ]
+_EDITING_TOOL = regex.compile(r"(?i)^(?!.*todo).*(?:edit|write|patch|replace|insert)")
 _ENDS = 2_000  # characters; the middle of a long text says little of what kind it is
 
 
@@ -48,3 +51,8 @@ def traits(text: str, role: str) -> Trait:
         if pattern.search(text):
             found |= trait
     return found
+
+
+def call_traits(name: str, arguments: str) -> Trait:
+    edits = _EDITING_TOOL.search(name[:_ENDS]) or "*** Begin Patch" in arguments
+    return Trait.CALLS | Trait.EDITS if edits else Trait.CALLS

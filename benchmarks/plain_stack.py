@@ -1,0 +1,49 @@
+"""What the speed benchmarks compare with: sentence-transformers' defaults, Chroma and rank-bm25, fused by rank."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rank_bm25 import BM25Okapi
+
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+_DEPTH, _RANK_FUSION_K, _HITS = 50, 60, 25
+
+
+class PlainStack:
+    def __init__(self, folder: Path) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import chromadb
+        from sentence_transformers import SentenceTransformer
+
+        self.model = SentenceTransformer(MODEL, device="cpu", local_files_only=True)
+        self._client = chromadb.PersistentClient(folder, chromadb.config.Settings(anonymized_telemetry=False))
+        self._collection = self._client.get_or_create_collection(
+            "turns", configuration={"hnsw": {"space": "cosine"}}, embedding_function=None
+        )
+
+    def ingest(self, texts: list[str], vectors: Any = None) -> None:
+        """Given `vectors`, it is being set up for another measure, and embeds nothing."""
+        vectors = self.model.encode(texts) if vectors is None else vectors
+        step = self._client.get_max_batch_size()
+        for start in range(0, len(texts), step):
+            part = slice(start, start + step)
+            ids = [str(place) for place in range(len(texts))[part]]
+            self._collection.add(ids=ids, embeddings=vectors[part], documents=texts[part])
+        self._texts, self._bm25 = texts, BM25Okapi([_words(text) for text in texts])
+
+    def recall(self, question: str) -> str:
+        near = self._collection.query(query_embeddings=self.model.encode([question]), n_results=_DEPTH, include=[])
+        by_keyword = np.argsort(-self._bm25.get_scores(_words(question)))[:_DEPTH]
+        fused: Counter[int] = Counter()
+        for ranking in (near["ids"][0], by_keyword):
+            fused.update({int(place): 1 / (_RANK_FUSION_K + rank) for rank, place in enumerate(ranking, start=1)})
+        return "\n".join(self._texts[place] for place, _ in fused.most_common(_HITS))
+
+
+def _words(text: str) -> Sequence[str]:
+    return re.findall(r"\w+", text.lower())

@@ -1,0 +1,113 @@
+"""Ingest, warm recall and a cold start beside the plain stack, and how they grow with ten times the data."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from benchmarks.chat_corpus import ChatCorpus, as_text
+from benchmarks.common import parser, report
+from benchmarks.plain_stack import PlainStack
+from memengine import Memory
+from memengine.store import chunks
+
+_QUESTIONS, _WARM_UP, _COLD_STARTS, _TURNS = 150, 10, 3, 200
+_PLAIN = "import sys; from benchmarks.plain_stack import PlainStack; stack = PlainStack(sys.argv[1])"
+_PLAIN_INGEST = f"{_PLAIN}; import json; stack.ingest(json.load(open(sys.argv[2])))"
+
+
+def timed(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def run(*arguments: object) -> tuple[float, float]:
+    """A Python process's seconds, and its peak memory in MB."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{arguments} failed.")
+    return time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def ingest(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, float]:
+    folder.mkdir(parents=True)
+    with (folder / "turns.jsonl").open("w") as file:
+        for number, messages in enumerate(corpus.sessions(turns)):
+            print(json.dumps({"session": str(number), "messages": messages}), file=file)
+    seconds, peak = run("-m", "memengine", "ingest", folder / "turns.jsonl", "--store", folder / "store")
+    return {"ingest, s": seconds, "peak memory, MB": peak}
+
+
+def plain_ingest(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, float]:
+    (folder / "texts.json").write_text(json.dumps([as_text(turn) for each in corpus.sessions(turns) for turn in each]))
+    return {"plain ingest, s": run("-c", _PLAIN_INGEST, folder / "plain", folder / "texts.json")[0]}
+
+
+def cold_starts(corpus: ChatCorpus, folder: Path) -> dict[str, float]:
+    asked = corpus.questions[:_COLD_STARTS]
+    ours = [run("-m", "memengine", "recall", question, "--store", folder / "store")[0] for question in asked]
+    plain = [run("-c", _PLAIN, folder / "plain")[0] for _ in asked]
+    return {"cold recall, s": median(ours), "plain import and load, s": median(plain)}
+
+
+def warm_recall(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, float]:
+    """No question is asked twice. The two take turns, ten questions each, so that drift in the machine hits both."""
+    with Memory(folder / "store", background=False) as memory, tempfile.TemporaryDirectory() as scratch:
+        plain = PlainStack(Path(scratch))
+        with memory._engine.database.read() as db:  # which vector has which text does not matter to its speed
+            vectors = chunks.vectors(db, range(1, turns + 1))
+        plain.ingest([as_text(turn) for each in corpus.sessions(turns) for turn in each], vectors)
+        ways: dict[str, Callable[[str], object]] = {"recall, ms": memory.recall, "plain recall, ms": plain.recall}
+        seconds: dict[str, list[float]] = {name: [] for name in ways}
+        asked = list(dict.fromkeys(corpus.questions))[: _WARM_UP + _QUESTIONS]
+        for start in range(0, len(asked), 10):
+            for name, recall in ways.items():
+                seconds[name] += [timed(partial(recall, question)) for question in asked[start : start + 10]]
+    return {name: 1000 * median(each[_WARM_UP:]) for name, each in seconds.items()}
+
+
+def running_session(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, float]:
+    """`add` and `context`, turn by turn, at the end of one session of `turns`."""
+    said = [turn for each in corpus.sessions(turns + _TURNS) for turn in each]
+    with tempfile.TemporaryDirectory(dir=folder) as scratch, Memory(scratch, background=False) as memory:
+        memory.add(said[:turns], session="long")
+        window = partial(memory.context, "long", max_tokens=4_000)
+        window()
+        pairs = [(timed(partial(memory.add, turn, session="long")), timed(window)) for turn in said[turns:]]
+    adds, windows = zip(*pairs, strict=True)
+    return {"add, ms": 1000 * sum(adds) / _TURNS, "context, ms": 1000 * sum(windows) / _TURNS}
+
+
+def main() -> None:
+    options = parser(__doc__, parts=False)
+    options.add_argument("--turns", type=int, default=10_000, help="the smaller size")
+    arguments = options.parse_args()
+    corpus = ChatCorpus(arguments.data)
+    figures: dict[str, Any] = {}
+    run("-c", "from memengine.embed import DEFAULT_MODEL, choice; choice.load_embedder(DEFAULT_MODEL)")
+    with tempfile.TemporaryDirectory() as scratch:
+        sizes = {
+            turns: (arguments.store or Path(scratch)) / str(turns) for turns in (arguments.turns, 10 * arguments.turns)
+        }
+        # A child's peak memory starts from its parent's, so the ingests come before this process grows.
+        found = {turns: ingest(corpus, turns, folder) for turns, folder in sizes.items()}
+        found[arguments.turns] |= plain_ingest(corpus, arguments.turns, sizes[arguments.turns])
+        for turns, folder in sizes.items():
+            found[turns] |= cold_starts(corpus, folder) | warm_recall(corpus, turns, folder)
+            found[turns] |= running_session(corpus, turns // 5, folder)
+            figures[f"{turns} turns"] = {name: round(value, 2) for name, value in found[turns].items()}
+    report(figures)
+
+
+if __name__ == "__main__":
+    main()
