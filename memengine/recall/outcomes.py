@@ -12,6 +12,7 @@ FIX_REACH = 40
 
 _ERRORS, _EDITS = 8, 3  # the best matching errors are followed, each to its first edits
 _BRIEF_TERMS = 60  # a verdict is short; a long message that begins with "Yes" goes on to something else
+_SAME_ERROR = 0.7  # of the best match
 _BESIDE_THE_FIX = 0.85
 
 
@@ -40,8 +41,9 @@ def _stated_fixes(catalog: Catalog, own: Scores, scores: Scores) -> None:
 
 
 def _repairs(catalog: Catalog, own: Scores, scores: Scores) -> None:
-    """What the assistant did about an error: its first words, the edits that follow, and its words after those."""
-    errors = np.flatnonzero(catalog.has(Trait.ERROR) & (own > 0))
+    """The error, and what the assistant did about it: its first words, the edits that follow, and its words after those."""
+    errors = np.flatnonzero(catalog.has(Trait.ERROR) & (own > _SAME_ERROR * own.max()))
+    scores[errors] = np.maximum(scores[errors], own[errors])
     speaks = catalog.has(Trait.ASSISTANT) & ~catalog.has(Trait.CALLS)
     for error in errors[np.argsort(-own[errors], kind="stable")[:_ERRORS]]:
         after = catalog.neighbours(np.array([error]), range(1, FIX_REACH + 1)).ravel()

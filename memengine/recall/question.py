@@ -8,7 +8,7 @@ from typing import Literal
 import regex
 
 from memengine.text import cues
-from memengine.text.periods import Period, named_periods
+from memengine.text.periods import Period, named_periods, without_relative
 from memengine.text.rarity import rarity
 from memengine.text.sentences import sentences
 from memengine.text.terms import is_exact, is_opaque, is_unspaced, terms, token_terms, tokens
@@ -40,8 +40,16 @@ _ORDINARY_NUMBER = regex.compile(r"(?i)\d{1,2}(?:st|nd|rd|th|am|pm)?|(?:19|20)\d
 _FILE = regex.compile(r"(?:[\w.-]+/)*[\w-]{2,}(?:\.[\w-]+)*\.[a-z][a-z0-9]{1,4}")
 _ASKS_FOR_FIX = regex.compile(r"(?i)\b(?:how|what)\b.{0,40}\b(?:fix|solve|resolve)")
 # Words that frame a question without being its subject.
-_FRAME = frozenset(terms("kind type sort mention say said tell told remind remember recall please talk discuss happen"))
+_FRAME = frozenset(
+    terms("kind type sort mention say said tell told remind remember recall please talk discuss happen choose chose")
+)
 _TIME_WORDS = frozenset(terms("last past day night week weekend month year morning"))
+_UNITS = r"(?:days|weeks|months|years)"
+_RECKONING = regex.compile(
+    rf"(?i)\bhow (?:many {_UNITS}|long|much time) (?:ago|(?:ha(?:s|d|ve) |did )?(?:it been|pass(?:ed)?|elapsed?))\b"
+    rf"|\bhow many {_UNITS}(?= (?:before|after|between|since|apart)\b)|\b(?:a couple of|a few) {_UNITS}\b"
+    r"|\bin total\b|\b(?:from )?(?:earliest|first|oldest) to (?:latest|last|newest)\b|\b(?:what is|in) the order of\b"
+)
 _NAME_RARITY = 0.25
 _LONGEST_REQUEST = 10_000  # characters
 _OPEN_QUESTION = regex.compile(r"(?i)\b(?:what|which|when|where|who|why|how|remember|remind)\b")
@@ -144,6 +152,9 @@ def read_question(text: str, now: datetime | None = None) -> Question:
     if words.keys() - framing:
         words = {term: word for term, word in words.items() if term not in framing}
         found = [term for term in found if term not in _FRAME]
+    # In a message, "a week ago" is another week than in the question; and nobody said how many days would pass.
+    subject = set(terms(_RECKONING.sub(" ", without_relative(text))))
+    found = [term for term in found if term in subject] or found
     return Question(
         text=text,
         words=list(words.values()),

@@ -66,6 +66,11 @@ def named_periods(text: str, now: datetime) -> list[Period]:
     return calendar or [period for found in _RELATIVE.finditer(text) for period in _relative(found, _midnight(now))]
 
 
+def without_relative(text: str) -> str:
+    """`text` without its "last week" and "three days ago"."""
+    return _RELATIVE.sub(" ", text)
+
+
 def anchors(text: str, said_at: datetime) -> dict[str, Period]:
     """What a message's "yesterday" and "last week" refer to, on its speaker's own clock."""
     lowered = text.lower()
