@@ -112,6 +112,8 @@ class AsyncMemory(_Threaded[Memory]):
     stats = _twin(Memory.stats)
     forget = _twin(Memory.forget)
     reindex = _twin(Memory.reindex)
+    doctor = _twin(Memory.doctor)
+    backup = _twin(Memory.backup)
 
     @property
     def path(self) -> Path:

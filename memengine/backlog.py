@@ -28,6 +28,7 @@ class Backlog:
     on_cluster: bool
     _failures: list[MemengineError] = field(default_factory=list)
     _rejected: Rejected = field(default_factory=dict)
+    _upto: dict[Tier, int] = field(default_factory=dict)
     _embedded: int = 0
     _to_embed: int = 0
 
@@ -41,9 +42,8 @@ class Backlog:
         else:
             yield from self._embed(key, "archive", beside=self._summarize())
         yield from self._embed(key, "summaries", beside=iter(()))
-        while self.finish and self.vectorizer.settle():  # a search's batch may have failed, and be pending again
-            for tier in ("archive", "summaries"):
-                yield from self._embed(key, tier, beside=iter(()))
+        if self.finish:
+            yield from self._embed_the_rest(key)
         if self.finish or self._embedded or self.chroma.is_behind:
             yield from self.chroma.sync(self.progress, insist=self.finish)
         if failures := [*self._failures, *self._rejected.values()]:
@@ -72,15 +72,28 @@ class Backlog:
         if disturbed and not self._failures:  # forgetting can make blocks pending again
             yield from self._summarize()
 
-    def _embed(self, key: int, tier: Tier, beside: Steps) -> Steps:
+    def _embed_the_rest(self, key: int) -> Steps:
+        """A batch that a search had taken may have failed, and be pending again."""
+        for tier, upto in self._upto.items():
+            while self._is_waiting(key, tier, upto):
+                self.vectorizer.settle()
+                self._embedded += self.vectorizer.embed_batch(key, tier, upto, self._rejected, bulk=True)
+                yield
+
+    def _is_waiting(self, key: int, tier: Tier, upto: int) -> bool:
         with self.database.read() as db:
-            waiting = bool(chunks.to_embed(db, key, tier, 1))
+            waiting = chunks.to_embed(db, key, tier, len(self._rejected) + 1, upto)
+        return any(entry not in self._rejected for entry in waiting)
+
+    def _embed(self, key: int, tier: Tier, beside: Steps) -> Steps:
+        upto = self._upto[tier] = self.vectorizer.newest_waiting(key, tier)
+        with self.database.read() as db:
             self._to_embed = self._embedded + chunks.count_to_embed(db, key)
-        step = partial(self.vectorizer.embed_batch, key, tier, self._rejected, bulk=self.finish)
-        with Lanes(step, (1 if self.on_cluster else 2) * waiting) as lanes:
+        step = partial(self.vectorizer.embed_batch, key, tier, upto, self._rejected, bulk=self.finish)
+        with Lanes(step, (1 if self.on_cluster else 2) * bool(upto)) as lanes:
             for work in (beside, lanes.finish(), [None]):
                 for _ in work:
-                    if waiting:
+                    if upto:
                         done = self._embedded + lanes.done
                         self.progress("Embedding", done, max(done, self._to_embed))
                     yield

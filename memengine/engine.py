@@ -16,6 +16,7 @@ from memengine.embed.reranker import load_reranker
 from memengine.errors import LLMError
 from memengine.index.chroma import ChromaMirror
 from memengine.index.encoder import Encoder
+from memengine.index.keywords import KeywordGuard
 from memengine.index.model import StoreModel
 from memengine.index.reindex import reindex
 from memengine.index.search import Index
@@ -53,6 +54,7 @@ class Engine:
         if settings.reranker:
             load_reranker(settings.reranker, settings.device)
         self.database = Database(folder)
+        self.keywords = KeywordGuard(self.database)
         try:
             self.model = StoreModel(self.database, requested, self.encoder)
             refresh_entries(self.database)
@@ -66,7 +68,7 @@ class Engine:
         self.compressor = self._compressor(ratio, llm)
         self.vectorizer = Vectorizer(self.database, self.model)
         self.chroma = ChromaMirror(self.database, settings.chroma_url, on_behind=lambda: self.changed(""))
-        self.index = Index(self.database, self.model, self.vectorizer, self.chroma, settings)
+        self.index = Index(self.database, self.model, self.vectorizer, self.chroma, self.keywords, settings)
         self.worker = Worker(lambda namespace: self.work(namespace, finish=False))
 
     def encoder(self, embedder: Any) -> Encoder:

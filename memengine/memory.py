@@ -16,6 +16,7 @@ from memengine import arguments, history
 from memengine.arguments import Time
 from memengine.briefing import Briefing, briefing
 from memengine.config import default_store, load_settings
+from memengine.doctor import Diagnosis, doctor
 from memengine.engine import Engine, no_progress
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
 from memengine.export import export
@@ -28,6 +29,7 @@ from memengine.recall import gate
 from memengine.recall.inquiry import Inquiry
 from memengine.recall.question import read_question
 from memengine.store import archive, chunks, summaries, usage
+from memengine.store.backup import backup
 from memengine.store.entries import Filter
 from memengine.text.times import DateOrder
 from memengine.window.context import context
@@ -276,6 +278,14 @@ class Memory:
         else:
             encoder = engine.encoder(load_settings(None, {"embedder": embedder}).embedder)
         engine.worker.submit(engine.reindex(encoder, progress or no_progress)).result()
+
+    def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> Diagnosis:
+        """Check the whole store. With `repair`, rebuild what is damaged or missing, and keep what is valid."""
+        return doctor(self._engine, repair, progress or no_progress)
+
+    def backup(self, path: str | os.PathLike[str]) -> Path:
+        """Copy the whole store, as it is at one moment, to a new folder. It may be in use meanwhile."""
+        return backup(self._engine.database, arguments.path("The backup", path))
 
     def close(self) -> None:
         """Let go of the store. Work that is still pending is taken up by the next opener."""

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from memengine.cli import asking, briefing, browsing, chat, demo, forking, importing, llm, mcp, writing
+from memengine.cli import asking, briefing, browsing, chat, demo, forking, importing, llm, mcp, upkeep, writing
 from memengine.cli.output import fail
 from memengine.errors import MemengineError
 
@@ -30,6 +30,8 @@ for command in (
     importing.export,
     writing.forget,
     writing.reindex,
+    upkeep.doctor,
+    upkeep.backup,
     demo.demo,
 ):
     app.command()(command)

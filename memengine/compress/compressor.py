@@ -1,7 +1,6 @@
 """Finding the blocks that are ready, and committing their summaries."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice, tee
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from memengine.errors import SummaryError
 from memengine.models import Summary
 from memengine.store import archive, summaries
 from memengine.store.database import Connection, Database, revision
+from memengine.store.locks import Turns
 from memengine.store.rows import Session, Stored
 from memengine.text.budget import TokenCounter
 
@@ -59,7 +59,7 @@ class Compressor:
         failed: dict[Session, SummaryError] = {}
         jobs: list[_Job] = []
         room = spread.blocks
-        with self._turn():
+        with Turns(self.database.folder, "compress").take():  # so that no block is summarised twice
             with self.database.read() as db:
                 planned_at = revision(db)
                 for session in sessions:
@@ -76,18 +76,6 @@ class Compressor:
                 if error:
                     failed.setdefault(job.session, error)
         return {**taken, **failed}
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """The sole right to summarise in this store.
-
-        A file lock goes to whoever asks first after its release, which is the one who released it.
-        Passing through a second lock lets a caller in between two rounds of a long import.
-        """
-        with ExitStack() as held:
-            with self.database.lock("compress-queue"):
-                held.enter_context(self.database.lock("compress"))
-            yield
 
     def _jobs(self, db: Connection, namespace: str, session: Session, finish: bool, spread: Spread) -> Iterator[_Job]:
         ready = self._ready(db, session, finish)
@@ -113,6 +101,8 @@ class Compressor:
 
     def _commit(self, job: _Job, written: list[Summary], planned_at: int) -> int:
         """Returns how many messages the summaries cover."""
+        if not written:
+            return 0
         with self.database.write() as db:
             for block, summary in zip(job.blocks, written, strict=False):
                 summaries.commit(db, job.session, block, summary, self.ratio * summary.source_tokens)

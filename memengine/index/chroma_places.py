@@ -3,21 +3,27 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Hashable
+import warnings
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import urlsplit
 
+from memengine.index.chroma_files import Files
 from memengine.models import Tier
 from memengine.threads import in_thread
 
 if TYPE_CHECKING:
+    from chromadb import Collection
     from chromadb.api import ClientAPI
 
 ANSWER_SECONDS = 5.0
 _WRITE_SECONDS = 120.0
+_SYNC_ROWS = 1_000  # Chroma writes its graph out after so many changes, and keeps the rest in its log
 # Chroma shares one system between all of a process's clients of a folder, so there is one client a store.
 _clients: dict[Path, tuple[Hashable, "ClientAPI"]] = {}
+_users: set[int] = set()  # the process that has run Chroma's core
 
 
 class Folder:
@@ -32,19 +38,42 @@ class Folder:
     def __str__(self) -> str:
         return f"in {self._root}"
 
-    def holds(self, copy: str) -> bool:
-        return (self._root / copy / "chroma.sqlite3").exists()
+    @property
+    def is_usable(self) -> bool:
+        """Chroma's core hangs in a fork of a process that has used it: its threads are gone."""
+        return _users <= {os.getpid()}
 
-    def collection_name(self, copy: str, tier: Tier) -> str:
-        return tier
+    def fault(self, copy: str, mark: str, *, thorough: bool = False) -> str | None:
+        """Why the copy is not as the write with this mark left it."""
+        return Files(self._root / copy).fault(mark, thorough=thorough)
+
+    def is_loaded(self, version: Hashable) -> bool:
+        return self._root in _clients and _clients[self._root][0] == version
+
+    def collection(self, client: "ClientAPI", copy: str, tier: Tier) -> "Collection":
+        # Until its graph has been written out once, Chroma makes a new one, with a dump of our heap, at each opening.
+        return _collection(client, tier, sync_threshold=1)
+
+    def filled(self, collection: "Collection") -> None:
+        if collection.configuration_json["hnsw"]["sync_threshold"] != _SYNC_ROWS:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of its own configuration
+                collection.modify(configuration={"hnsw": {"sync_threshold": _SYNC_ROWS}})
+
+    @contextmanager
+    def changing(self, copy: str, mark: str, *, only_loading: bool = False) -> Iterator[None]:
+        """Around whatever may change the copy's files."""
+        for folder in (self._root, self._root / copy):
+            folder.mkdir(mode=0o700, exist_ok=True)
+            folder.chmod(0o700)
+        with Files(self._root / copy).changing(mark, only_loading=only_loading):
+            yield
 
     def client(self, copy: str, version: Hashable) -> "ClientAPI":
         # Chroma caches its index per process: after another process writes, only a new client sees the rows.
-        if self._root in _clients and _clients[self._root][0] != version:
+        if not self.is_loaded(version):
             self.close()
-        if self._root not in _clients:
             chromadb, settings = _library()
-            self._root.mkdir(mode=0o700, exist_ok=True)
+            _users.add(os.getpid())
             _clients[self._root] = version, chromadb.PersistentClient(self._root / copy, settings)
         return _clients[self._root][1]
 
@@ -53,22 +82,25 @@ class Folder:
 
     def discard(self, copy: str) -> None:
         self.close()
-        if self._root.exists():
-            shutil.rmtree(self._root)
+        if self._root.is_dir():
+            for entry in self._root.iterdir():  # the folder itself may be a link to another disk
+                shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+        else:
+            self._root.unlink(missing_ok=True)
 
     @property
     def is_open(self) -> bool:
-        return self._root in _clients
+        return self._root in _clients and self.is_usable
 
     def close(self) -> None:
-        if self._root in _clients:
+        if self.is_open:
             _clients.pop(self._root)[1].close()  # type: ignore[attr-defined]
 
 
 class Server:
     """A copy is a pair of collections with a random name, so that stores can share a server."""
 
-    is_remote = True
+    is_remote = is_usable = True
 
     def __init__(self, url: str) -> None:
         self._url = url.rstrip("/")
@@ -78,11 +110,31 @@ class Server:
     def __str__(self) -> str:
         return f"at {self._url}"
 
-    def holds(self, copy: str) -> bool:
-        return True  # whether it does shows when it is asked
+    def fault(self, copy: str, mark: str, *, thorough: bool = False) -> str | None:
+        return None  # it shows when the server is asked
 
-    def collection_name(self, copy: str, tier: Tier) -> str:
-        return f"memengine-{copy}-{tier}"
+    def is_loaded(self, version: Hashable) -> bool:
+        return False
+
+    def collection(self, client: "ClientAPI", copy: str, tier: Tier) -> "Collection":
+        return _collection(client, self._name(copy, tier))
+
+    def filled(self, collection: "Collection") -> None:
+        """How it keeps its files is the server's affair."""
+
+    @contextmanager
+    def changing(self, copy: str, mark: str, *, only_loading: bool = False) -> Iterator[None]:
+        yield
+
+    def held_mark(self, copy: str) -> str:
+        """The mark of the last write that it holds. Asking creates nothing."""
+        from chromadb.errors import NotFoundError
+
+        try:
+            found = [self.client(copy).get_collection(self._name(copy, tier)) for tier in ("archive", "summaries")]
+        except NotFoundError:
+            return ""
+        return str((found[0].metadata or {}).get("mark", ""))
 
     def client(self, copy: str, version: Hashable = None) -> "ClientAPI":
         # Chroma's client would wait for a silent server for good, and has no setting for that.
@@ -103,7 +155,7 @@ class Server:
 
         for tier in get_args(Tier) if copy else ():
             try:
-                self.client(copy).delete_collection(self.collection_name(copy, tier))
+                self.client(copy).delete_collection(self._name(copy, tier))
             except NotFoundError:
                 continue  # it is gone already
 
@@ -115,6 +167,14 @@ class Server:
         if self._client:
             self._client.close()  # type: ignore[attr-defined]
         self._client = None
+
+    def _name(self, copy: str, tier: str) -> str:
+        return f"memengine-{copy}-{tier}"
+
+
+def _collection(client: "ClientAPI", name: str, **graph: int) -> "Collection":
+    configuration: Any = {"hnsw": {"space": "cosine", **graph}}
+    return client.get_or_create_collection(name, configuration=configuration, embedding_function=None)
 
 
 def _library() -> tuple[Any, Any]:

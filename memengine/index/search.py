@@ -11,6 +11,7 @@ from memengine.config import Settings
 from memengine.index.bm25 import Posting, posting
 from memengine.index.catalog import Catalog, Mask, Rows, Scores
 from memengine.index.chroma import ChromaMirror
+from memengine.index.keywords import KeywordGuard
 from memengine.index.model import StoreModel
 from memengine.index.nearest import Nearest
 from memengine.index.shelf import Shelf
@@ -62,11 +63,18 @@ class Gaps:
 
 class Index:
     def __init__(
-        self, database: Database, model: StoreModel, vectorizer: Vectorizer, chroma: ChromaMirror, settings: Settings
+        self,
+        database: Database,
+        model: StoreModel,
+        vectorizer: Vectorizer,
+        chroma: ChromaMirror,
+        keywords: KeywordGuard,
+        settings: Settings,
     ) -> None:
         self._model = model
         self._database = database
         self._vectorizer = vectorizer
+        self._keywords = keywords
         self._background = settings.background
         self._nearest = Nearest(chroma, settings.exact_below)
         self._shelf = lru_cache(maxsize=_SHELVES)(Shelf)
@@ -74,6 +82,9 @@ class Index:
     def search(self, namespace: int, tier: Tier, only: Filter, text: str, terms: Sequence[str]) -> Matches:
         """A `text` with no terms, such as `NOT` or `"`, is looked for as it stands."""
         self._vectorizer.catch_up(namespace, tier, all_of_it=not self._background)
+        return self._keywords.healing(lambda: self._search(namespace, tier, only, text, terms))
+
+    def _search(self, namespace: int, tier: Tier, only: Filter, text: str, terms: Sequence[str]) -> Matches:
         shelf = self._shelf(namespace, tier)
         with shelf.lock, self._database.read() as db:
             catalog = shelf.catalog(db, only)
@@ -85,6 +96,9 @@ class Index:
 
     def gaps(self, namespace: int, only: Filter, text: str, terms: Sequence[str]) -> Gaps:
         self._vectorizer.catch_up(namespace, "archive", all_of_it=False)
+        return self._keywords.healing(lambda: self._gaps(namespace, only, text, terms))
+
+    def _gaps(self, namespace: int, only: Filter, text: str, terms: Sequence[str]) -> Gaps:
         shelf = self._shelf(namespace, "archive")
         with shelf.lock, self._database.read() as db:
             catalog = shelf.catalog(db, only)
@@ -99,6 +113,9 @@ class Index:
         return Gaps(catalog, said, dropped, pending, closeness)
 
     def said(self, namespace: int, terms: Sequence[str]) -> list[bool]:
+        return self._keywords.healing(lambda: self._said(namespace, terms))
+
+    def _said(self, namespace: int, terms: Sequence[str]) -> list[bool]:
         with self._database.read() as db:
             return [postings.is_said(db, namespace, term) for term in terms]
 

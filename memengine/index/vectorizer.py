@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
-from memengine.errors import EmbedderError, EmbedderMismatchError, closed_early
+from memengine.errors import EmbedderError, EmbedderMismatchError, StoreError, closed_early
 from memengine.index.embedding import Batch, Embedding, read_batch
 from memengine.index.encoder import Encoder, Load
 from memengine.index.model import StoreModel
@@ -15,6 +15,7 @@ from memengine.store import chunks
 from memengine.store.database import Database
 
 _WAIT_SECONDS = 10  # how long a search waits for other threads' batches
+_PATIENCE_SECONDS = 1  # how long a quick one waits for its turn to write
 _MOST_REJECTED = 20  # beyond this, it is the model that fails, not the texts
 _log = logging.getLogger(__name__)
 
@@ -33,35 +34,39 @@ class Vectorizer:
 
     def catch_up(self, namespace: int, tier: Tier, *, all_of_it: bool) -> None:
         """Embed what a search is about to need: all of it, or the newest if that is quick."""
-        if not self._any_waiting(namespace, tier):
+        if not (upto := self.newest_waiting(namespace, tier)):
             return
         self._model.load()
         rejected: Rejected = {}
         try:
-            while self.embed_batch(namespace, tier, rejected, quick=not all_of_it) and all_of_it:
+            while self.embed_batch(namespace, tier, upto, rejected, quick=not all_of_it) and all_of_it:
                 pass
+            failure: Exception | None = next(iter(rejected.values()), None)
         except EmbedderMismatchError:
             raise
-        except EmbedderError as error:
-            rejected[0] = error
-        if rejected:
-            _log.warning("Some text is searched by keyword only. %s", next(iter(rejected.values())))
-        if self._any_waiting(namespace, tier):
+        except (EmbedderError, StoreError) as error:  # a search needs neither room on the disk nor a turn to write
+            failure = error
+        if failure:
+            _log.warning("Some text is searched by keyword only. %s", failure)
+        if not isinstance(failure, StoreError) and self.newest_waiting(namespace, tier):
             self.settle(None if all_of_it else _WAIT_SECONDS)
 
     def embed_batch(
-        self, namespace: int, tier: Tier, rejected: Rejected, *, quick: bool = False, bulk: bool = False
+        self, namespace: int, tier: Tier, upto: int, rejected: Rejected, *, quick: bool = False, bulk: bool = False
     ) -> int:
-        """Embed some of the entries that no other thread has, newest first. Returns how many it took."""
-        if not self._any_waiting(namespace, tier):
-            return 0
+        """Embed some of the entries that no other thread has, newest first. Returns how many it took.
+
+        Those after `upto` are left, so that other callers' adds cannot keep this one at work for good.
+        """
         with self._database.read() as db:
+            if not chunks.to_embed(db, namespace, tier, 1, upto):
+                return 0
             encoder = self._model.current(db)
         load = encoder.load_size(bulk=bulk)
-        with self._claim(namespace, tier, rejected, load) as batch:
+        with self._claim(namespace, tier, upto, rejected, load) as batch:
             wanted = {key: hit for key, hit in batch.items() if not quick or len(hit.text) <= load.characters}
             if wanted:
-                self._embed(encoder, wanted, rejected, bulk)
+                self._embed(encoder, wanted, rejected, bulk, _PATIENCE_SECONDS if quick else None)
             return len(wanted)
 
     def settle(self, seconds: float | None = None) -> bool:
@@ -71,17 +76,18 @@ class Vectorizer:
             self._released.wait_for(lambda: held.isdisjoint(self._claimed), seconds)
         return bool(held)
 
-    def _any_waiting(self, namespace: int, tier: Tier) -> bool:
+    def newest_waiting(self, namespace: int, tier: Tier) -> int:
+        """The key of the newest entry that has no vector, or 0."""
         with self._database.read() as db:
-            return bool(chunks.to_embed(db, namespace, tier, 1))
+            return max(chunks.to_embed(db, namespace, tier, 1), default=0)
 
     @contextmanager
-    def _claim(self, namespace: int, tier: Tier, rejected: Rejected, load: Load) -> Iterator[Batch]:
+    def _claim(self, namespace: int, tier: Tier, upto: int, rejected: Rejected, load: Load) -> Iterator[Batch]:
         with self._released, self._database.read() as db:
             if self.closing.is_set():
                 raise closed_early()
             taken = self._claimed.union(rejected)
-            waiting = chunks.to_embed(db, namespace, tier, load.texts + len(taken))
+            waiting = chunks.to_embed(db, namespace, tier, load.texts + len(taken), upto)
             batch = read_batch(db, (key for key in waiting if key not in taken), load)
             self._claimed.update(batch)
         try:
@@ -91,7 +97,7 @@ class Vectorizer:
                 self._claimed.difference_update(batch)
                 self._released.notify_all()
 
-    def _embed(self, encoder: Encoder, batch: Batch, rejected: Rejected, bulk: bool) -> None:
+    def _embed(self, encoder: Encoder, batch: Batch, rejected: Rejected, bulk: bool, patience: float | None) -> None:
         with self._database.read() as db:
             edition = chunks.edition(db)
         try:
@@ -103,9 +109,9 @@ class Vectorizer:
             if len(rejected) > _MOST_REJECTED or not encoder.works():
                 raise
             for half in (list(batch)[::2], list(batch)[1::2]):
-                self._embed(encoder, {key: batch[key] for key in half}, rejected, bulk)
+                self._embed(encoder, {key: batch[key] for key in half}, rejected, bulk, patience)
             return
-        with self._database.write() as db:
+        with self._database.write(patience) as db:
             # After a reindex these are of no use, and their entries are taken up again.
             if self._model.current(db) is encoder and chunks.edition(db) == edition:
                 self._model.remember(db, encoder)

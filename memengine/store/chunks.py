@@ -23,12 +23,12 @@ class Chunk(NamedTuple):
     digest: bytes
 
 
-def to_embed(db: Connection, namespace: int, tier: Tier, limit: int) -> list[int]:
+def to_embed(db: Connection, namespace: int, tier: Tier, limit: int, upto: int = 2**63 - 1) -> list[int]:
     """Entries with no vector yet, newest first."""
     rows = db.execute(
         "SELECT key FROM entries INDEXED BY entries_to_embed "
-        "WHERE namespace = ? AND tier = ? AND NOT embedded ORDER BY key DESC LIMIT ?",
-        (namespace, tier, limit),
+        "WHERE namespace = ? AND tier = ? AND NOT embedded AND key <= ? ORDER BY key DESC LIMIT ?",
+        (namespace, tier, upto, limit),
     )
     return [row["key"] for row in rows]
 

@@ -4,20 +4,20 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from memengine.errors import StoreError
-from memengine.store import schema
+from memengine.store import locks, schema
 
 Connection = sqlite3.Connection
 
 FILE_NAME = "memory.sqlite3"
-_BUSY_SECONDS = 120
+_BUSY_SECONDS = 120  # for another program; our own writers take turns, and wait without limit
 
 
 class Database:
@@ -27,13 +27,20 @@ class Database:
         self.folder = folder
         self._idle: list[Connection] = []
         self._pool_lock = threading.Lock()
-        self._write_lock = threading.Lock()
+        self._writers = locks.Turns(folder, "write")
+        self.mend: Callable[[Connection, bool], None] = lambda db, suspect: None
+        """Called outside a transaction before each write; and after one that met damage, with `suspect`."""
         self._closed = False
         self._pid = os.getpid()
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not (folder / FILE_NAME).exists():
                 (folder / FILE_NAME).touch(mode=0o600)
+            elif not (folder / FILE_NAME).stat().st_size and (folder / "chroma").exists():
+                raise StoreError(
+                    f"{folder / FILE_NAME} is empty, but the store has been used. Restore it from a backup, or "
+                    "delete the folder to start again."
+                )
             self._prepare()
         except OSError as error:
             raise StoreError(
@@ -55,18 +62,32 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A connection that sees one moment of the store."""
-        with self._transaction("BEGIN") as db:
+        with self.connection() as db, transaction(db, "BEGIN"):
             yield db
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, patience: float | None = None) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends, or undone if it raises."""
-        with self._write_lock, self._transaction("BEGIN IMMEDIATE") as db:
+        with self.exclusive(patience) as db:
+            self._require_known_format(db)  # a newer release may have taken the store over since it was opened
+            self.mend(db, False)
+            try:
+                with transaction(db):
+                    yield db
+            except sqlite3.Error as error:
+                if is_damage(error):
+                    self.mend(db, True)
+                raise
+
+    @contextmanager
+    def exclusive(self, patience: float | None = None) -> Iterator[Connection]:
+        """The sole right to write, with no transaction begun. After `patience` seconds it raises `BusyError`."""
+        with self.connection() as db, self._writers.take(patience):
             yield db
 
     def lock(self, name: str) -> FileLock:
         """A lock shared by every thread and process that uses this store."""
-        return FileLock(self.folder / f"{name}.lock")
+        return locks.lock(self.folder, name)
 
     def close(self) -> None:
         with self._pool_lock:
@@ -75,51 +96,62 @@ class Database:
                 self._idle.pop().close()
 
     def _prepare(self) -> None:
+        if (self.folder / f"{FILE_NAME}-wal").exists():
+            # A connection that may write would fold a killed process's log into a file that is then refused.
+            address = f"{(self.folder / FILE_NAME).absolute().as_uri()}?mode=ro"
+            with self._explained(), closing(sqlite3.connect(address, _BUSY_SECONDS, uri=True)) as db:
+                self._require_known_format(db)
         with self.read() as db:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            (owner,) = db.execute("PRAGMA application_id").fetchone()
-            (tables,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
-        if tables and owner != schema.APPLICATION_ID:
+            version = self._require_known_format(db)
+        if version < len(schema.MIGRATIONS):
+            with self.lock("migrate"), self.exclusive() as db:  # changing the journal mode waits for no other opener
+                db.execute("PRAGMA journal_mode = WAL")
+                with transaction(db):
+                    schema.migrate(db)
+
+    def _require_known_format(self, db: Connection) -> int:
+        version, owner, is_used = db.execute(
+            "SELECT *, EXISTS (SELECT 1 FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+        ).fetchone()
+        if is_used and owner != schema.APPLICATION_ID:
             raise StoreError(f"{self.folder / FILE_NAME} belongs to another program. Name another folder.")
         if version > len(schema.MIGRATIONS):
             raise StoreError(
                 f"{self.folder} has store format {version}, and this release reads up to "
                 f"{len(schema.MIGRATIONS)}. Upgrade memengine to open it."
             )
-        if version < len(schema.MIGRATIONS):
-            with self.lock("migrate"):  # changing the journal mode does not wait for other openers
-                with self._connection() as db:
-                    db.execute("PRAGMA journal_mode = WAL")
-                with self.write() as db:
-                    schema.migrate(db)
+        return int(version)
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
-        with self._connection() as db, db:
-            db.execute(begin)
-            yield db
-
-    @contextmanager
-    def _connection(self) -> Iterator[Connection]:
+    def connection(self) -> Iterator[Connection]:
+        """For a statement that cannot run in a transaction."""
         self.require_own_process()
         with self._pool_lock:
             if self._closed:
                 raise StoreError(f"The memory at {self.folder} is closed. Open a new Memory.")
             db = self._idle.pop() if self._idle else None
         try:
-            db = db or self._connect()
-            yield db
-        except sqlite3.Error as error:
-            raise StoreError(
-                f"Cannot use {self.folder / FILE_NAME}: {error}. Check the disk's free space and the "
-                "folder's permissions; if the file is damaged, restore it from a copy."
-            ) from error
+            with self._explained():
+                db = db or self._connect()
+                yield db
         finally:
             with self._pool_lock:
                 if db and self._closed:
                     db.close()
                 elif db:
                     self._idle.append(db)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            advice = "Check the disk's free space and the folder's permissions"
+            if is_damage(error):
+                advice = "Try again, then run `memengine doctor --repair`; if the archive is damaged, restore a backup"
+            elif _code(error) == sqlite3.SQLITE_BUSY:
+                advice = "Close the other program that has it open"
+            raise StoreError(f"Cannot use {self.folder / FILE_NAME}: {error}. {advice}.") from error
 
     def _connect(self) -> Connection:
         db = sqlite3.connect(
@@ -130,6 +162,19 @@ class Database:
         for pragma in ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
             db.execute(f"PRAGMA {pragma}")
         return db
+
+
+@contextmanager
+def transaction(db: Connection, begin: str = "BEGIN IMMEDIATE") -> Iterator[None]:
+    with db:
+        db.execute(begin)
+        yield
+
+
+def is_damage(error: BaseException | None) -> bool:
+    """Whether SQLite found its file malformed, or a table missing or at odds with another."""
+    codes = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
+    return _code(error) in codes
 
 
 def get_meta(db: Connection, key: str, default: Any = None) -> Any:
@@ -163,6 +208,10 @@ def insert(db: Connection, table: str, **columns: object) -> int:
 def key_list(keys: Iterable[int]) -> str:
     """One parameter for `IN (SELECT value FROM json_each(?))`, which has no limit on its length."""
     return json.dumps([int(key) for key in keys])
+
+
+def _code(error: BaseException | None) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
 def _has_fields(metadata: str | None, wanted: str) -> bool:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 APPLICATION_ID = 0x6D656D65  # "meme"
@@ -17,6 +18,14 @@ def migrate(db: sqlite3.Connection) -> None:
             db.execute(statement)
         db.execute(f"PRAGMA user_version = {number}")
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+
+
+def definitions() -> dict[str, tuple[str, str]]:
+    """The type and the statement of each table, index and trigger that a store has, in the order of their making."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        migrate(db)
+        rows = db.execute("SELECT name, type, sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY rowid")
+        return {name: (kind, sql) for name, kind, sql in rows}
 
 
 def _statements(script: str) -> Iterator[str]:

@@ -1,0 +1,266 @@
+"""What must hold between a store's tables, and how to restore it. Nothing here changes a message."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from memengine import transcript
+from memengine.store import archive, chunks, entries, keywords, schema
+from memengine.store.database import Connection, bump_revision, get_meta, key_list
+from memengine.store.rows import Session, Stored, read_item, read_message
+from memengine.store.windows import WindowState
+
+Part = Literal["archive", "summaries", "tombstones", "keywords", "vectors"]
+
+_AMONG = "IN (SELECT value FROM json_each(:keys))"
+_SPANNED = "FROM messages m WHERE m.session = u.session AND m.key BETWEEN u.first_message AND u.last_message"
+_MOST_SHOWN = 3
+
+
+class Rule(NamedTuple):
+    part: Part
+    broken: str
+    """What the rows that break it are."""
+    find: Callable[[Connection], list[int]]
+    restore: Callable[[Connection, list[int]], None] | None
+
+
+def file_faults(db: Connection) -> list[str]:
+    """SQLite's own check of every page and index."""
+    found = [line for (text,) in db.execute("PRAGMA integrity_check") for line in text.splitlines()]
+    # Newer releases of SQLite check FTS5 here too, which has checks of its own.
+    return [line for line in found if line != "ok" and not line.startswith("***") and "FTS5" not in line][:_MOST_SHOWN]
+
+
+def missing_definitions(db: Connection) -> dict[str, tuple[str, str]]:
+    held = {row["name"] for row in db.execute("SELECT name FROM sqlite_master")}
+    return {name: own for name, own in schema.definitions().items() if name not in held and not keywords.owns(name)}
+
+
+def restore_definitions(db: Connection) -> None:
+    """Indexes and triggers only: an empty table in the place of a lost one would hide the loss."""
+    for kind, sql in missing_definitions(db).values():
+        if kind != "table":
+            db.execute(sql)
+
+
+def rebuild_sql_indexes(db: Connection) -> None:
+    db.execute("REINDEX")
+
+
+def staged(db: Connection) -> int:
+    return int(db.execute("SELECT count(*) FROM staged_chunks").fetchone()[0])
+
+
+def _selecting(query: str) -> Callable[[Connection], list[int]]:
+    return lambda db: [row[0] for row in db.execute(query)]
+
+
+def _running(*statements: str) -> Callable[[Connection, list[int]], None]:
+    def restore(db: Connection, keys: list[int]) -> None:
+        for statement in statements:
+            db.execute(statement, {"keys": key_list(keys)})
+        bump_revision(db)
+
+    return restore
+
+
+def _unreadable(query: str, read: Callable[[Connection, sqlite3.Row], object]) -> Callable[[Connection], list[int]]:
+    def find(db: Connection) -> list[int]:
+        found = []
+        for row in db.execute(query):
+            try:
+                read(db, row)
+            except (ValueError, TypeError, KeyError):
+                found.append(row[0])
+        return found
+
+    return find
+
+
+def _read_summary(db: Connection, row: sqlite3.Row) -> object:
+    items = db.execute("SELECT * FROM items WHERE summary = ?", (row["key"],))
+    return list(json.loads(row["dropped"])), [read_item(db, item) for item in items]
+
+
+def _unindexed(db: Connection) -> list[int]:
+    rows = db.execute(
+        "SELECT * FROM messages m WHERE NOT EXISTS (SELECT 1 FROM entries WHERE message = m.key AND item IS NULL)"
+    )
+    return [row["key"] for row in rows if transcript.body(read_message(row))]
+
+
+def _placed(db: Connection, message: int) -> tuple[Session, Stored]:
+    query = "SELECT s.key, s.namespace, s.name FROM messages m JOIN sessions s ON s.key = m.session WHERE m.key = ?"
+    session = Session(*db.execute(query, (message,)).fetchone())
+    return session, next(archive.between(db, session.key, message, message))
+
+
+def _index_messages(db: Connection, keys: list[int]) -> None:
+    for key in keys:
+        entries.add_message(db, *_placed(db, key))
+
+
+def _index_items(db: Connection, keys: list[int]) -> None:
+    for row in db.execute(f"SELECT * FROM items WHERE key {_AMONG}", {"keys": key_list(keys)}).fetchall():
+        (last,) = db.execute("SELECT max(message) FROM item_sources WHERE item = ?", (row["key"],)).fetchone()
+        session, source = _placed(db, last)
+        entries.add_item(db, session, row["key"], read_item(db, row), source)
+
+
+def _with_bad_vectors(db: Connection) -> list[int]:
+    """A sound vector has the model's width, and a length of 1, or 0 if the model had nothing to say."""
+    width = len(get_meta(db, "embedder", {}).get("probe", ()))
+    found = set()
+    for entry, blob in db.execute("SELECT entry, CAST(vector AS BLOB) FROM chunks"):
+        length = np.linalg.norm(chunks.decode([blob])) if len(blob) == 2 * width else np.nan
+        if not (abs(length - 1) < 0.01 or length < 0.01):
+            found.add(entry)
+    bare = (
+        "SELECT key FROM entries e WHERE embedded AND length AND NOT EXISTS (SELECT 1 FROM chunks WHERE entry = e.key)"
+    )
+    return sorted(found.union(row[0] for row in db.execute(bare)))
+
+
+_remove_summaries = _running(f"DELETE FROM summaries WHERE key {_AMONG}")
+
+RULES = [
+    Rule(
+        "archive",
+        "Messages that cannot be read",
+        _unreadable("SELECT * FROM messages", lambda db, row: transcript.body(read_message(row))),
+        None,
+    ),
+    Rule(
+        "archive",
+        "Messages whose session or namespace is gone",
+        _selecting(
+            "SELECT key FROM messages WHERE session NOT IN "
+            "(SELECT s.key FROM sessions s JOIN namespaces n ON n.key = s.namespace)"
+        ),
+        None,
+    ),
+    Rule(
+        "summaries",
+        "Messages that point to a summary which does not cover them",
+        _selecting(
+            "SELECT key FROM messages m WHERE summary IS NOT NULL AND NOT EXISTS (SELECT 1 FROM summaries u WHERE "
+            "u.key = m.summary AND u.session = m.session AND generation = 1 "
+            "AND m.key BETWEEN first_message AND last_message)"
+        ),
+        _running(f"UPDATE messages SET summary = NULL WHERE key {_AMONG}"),
+    ),
+    Rule(
+        "summaries",
+        "Summaries that do not match their block",
+        _selecting(
+            "SELECT key FROM summaries u WHERE generation = 1 AND ("
+            f"EXISTS (SELECT 1 {_SPANNED} AND m.summary IS NOT u.key) OR EXISTS (SELECT 1 FROM json_each("
+            "json_array(first_message, last_message)) WHERE value NOT IN (SELECT key FROM messages)) "
+            f"OR NOT EXISTS (SELECT 1 {_SPANNED}))"
+        ),
+        _remove_summaries,
+    ),
+    Rule(
+        "summaries",
+        "Summaries whose items are gone, or name no source in their block",
+        _selecting(
+            "SELECT key FROM summaries u WHERE text != '' AND NOT EXISTS (SELECT 1 FROM items WHERE summary = u.key) "
+            "OR EXISTS (SELECT 1 FROM items i LEFT JOIN item_sources s ON s.item = i.key "
+            "LEFT JOIN messages m ON m.key = s.message WHERE i.summary = u.key "
+            "AND (m.session = u.session AND m.key BETWEEN u.first_message AND u.last_message) IS NOT TRUE)"
+        ),
+        _remove_summaries,
+    ),
+    Rule(
+        "summaries",
+        "Summaries that cannot be read",
+        _unreadable("SELECT key, dropped FROM summaries", _read_summary),
+        _remove_summaries,
+    ),
+    Rule(
+        "summaries",
+        "Folds that have lost one of their summaries",
+        _selecting(
+            f"SELECT key FROM summaries u WHERE generation != 1 AND (NOT EXISTS (SELECT 1 {_SPANNED}) "
+            f"OR EXISTS (SELECT 1 {_SPANNED} AND NOT EXISTS (SELECT 1 FROM summaries f WHERE f.key = m.summary "
+            "AND f.first_message >= u.first_message AND f.last_message <= u.last_message)))"
+        ),
+        _running(
+            f"DELETE FROM windows WHERE session IN (SELECT session FROM summaries WHERE key {_AMONG})",
+            f"DELETE FROM summaries WHERE key {_AMONG}",
+        ),
+    ),
+    Rule(
+        "summaries",
+        "Items whose summary is gone",
+        _selecting("SELECT key FROM items WHERE summary NOT IN (SELECT key FROM summaries)"),
+        _running(f"DELETE FROM items WHERE key {_AMONG}"),
+    ),
+    Rule(
+        "tombstones",
+        "Tombstones that point to nothing, or to the summary of other messages",
+        _selecting(
+            f"SELECT rowid FROM tombstones u WHERE NOT EXISTS (SELECT 1 {_SPANNED}) OR summary IS NOT NULL AND "
+            "NOT EXISTS (SELECT 1 FROM summaries s WHERE s.key = u.summary AND s.session = u.session "
+            "AND s.first_message = u.first_message AND s.last_message = u.last_message)"
+        ),
+        _running(  # the next compression writes those that are due
+            f"DELETE FROM windows WHERE session IN (SELECT session FROM tombstones WHERE rowid {_AMONG})",
+            f"DELETE FROM tombstones WHERE rowid {_AMONG}",
+        ),
+    ),
+    Rule(
+        "tombstones",
+        "Mailboxes that would use a number twice",
+        _selecting(
+            "SELECT DISTINCT session FROM tombstones t "
+            "WHERE number > coalesce((SELECT issued FROM mailboxes WHERE session = t.session), 0)"
+        ),
+        _running(
+            f"INSERT OR REPLACE INTO mailboxes SELECT session, max(number) FROM tombstones WHERE session {_AMONG} "
+            "GROUP BY session"
+        ),
+    ),
+    Rule(
+        "tombstones",
+        "Windows that cannot be read",
+        _unreadable("SELECT rowid, state FROM windows", lambda db, row: WindowState.model_validate_json(row["state"])),
+        _running(f"DELETE FROM windows WHERE rowid {_AMONG}"),
+    ),
+    Rule(
+        "keywords",
+        "Entries whose message or item is gone",
+        _selecting(
+            "SELECT key FROM entries WHERE message NOT IN (SELECT key FROM messages) "
+            "OR item IS NOT NULL AND item NOT IN (SELECT key FROM items)"
+        ),
+        _running(f"DELETE FROM entries WHERE key {_AMONG}"),
+    ),
+    Rule("keywords", "Messages that no search can find", _unindexed, _index_messages),
+    Rule(
+        "keywords",
+        "Items that no search can find",
+        _selecting(
+            "SELECT i.key FROM items i JOIN summaries u ON u.key = i.summary WHERE generation = 1 "
+            "AND NOT EXISTS (SELECT 1 FROM entries WHERE item = i.key)"
+        ),
+        _index_items,
+    ),
+    Rule(
+        "vectors",
+        "Vectors whose entry is gone",
+        _selecting("SELECT key FROM chunks WHERE entry NOT IN (SELECT key FROM entries)"),
+        _running(f"DELETE FROM chunks WHERE key {_AMONG}"),
+    ),
+    Rule(
+        "vectors",
+        "Entries whose vectors are lost or malformed",
+        _with_bad_vectors,
+        _running(f"DELETE FROM chunks WHERE entry {_AMONG}", f"UPDATE entries SET embedded = 0 WHERE key {_AMONG}"),
+    ),
+]
+"""In an order in which restoring one breaks only later ones."""
