@@ -78,7 +78,7 @@ class ChromaMirror:
         total = 0
         while insist or time.monotonic() >= self._retry_at:
             with self._turns.take():
-                left = self._healing(lambda: self._left(self._step(self._usable_state()), goal))
+                left = self._healing(lambda: self._advance(goal))
             if left is None:
                 return
             if total := max(total, left and left + _STEP):
@@ -92,7 +92,7 @@ class ChromaMirror:
         """The nearest chunks' cosines: of one namespace, or much faster of them all. None if it cannot say now."""
 
         def query() -> dict[int, float] | None:
-            state = self._usable_state(_TURN_SECONDS)
+            state = self._usable_state(_TURN_SECONDS, to_load=True)
             if self._left(state) > _STEP:
                 self._fall_behind()
                 return None
@@ -204,6 +204,12 @@ class ChromaMirror:
         )
         self._retry_at, self.is_behind = time.monotonic() + _RETRY_SECONDS, True
 
+    def _advance(self, goal: int) -> int:
+        """Take a step, if there is one to take. Returns how many vectors are left."""
+        if not self._left(self._usable_state(to_load=False)):
+            return 0
+        return self._left(self._step(self._usable_state(to_load=True)), goal)
+
     def _step(self, state: _State, patience: float | None = None) -> _State:
         """Copy and delete some."""
         if not state.folder or not self._left(state):
@@ -248,7 +254,7 @@ class ChromaMirror:
         """A copy that was written with no mark is from a release that neither sealed nor scrubbed its files."""
         return bool(state.folder) and state.edition == edition and bool(state.mark or not state.writes)
 
-    def _usable_state(self, patience: float | None = None) -> _State:
+    def _usable_state(self, patience: float | None = None, *, to_load: bool) -> _State:
         with self._database.read() as db:
             state, edition, newest = self._state(db), chunks.edition(db), chunks.newest(db)
         if not self._is_current(state, edition):
@@ -256,7 +262,7 @@ class ChromaMirror:
         fault = "was cut short" if state.dirty else None
         if state.writes and not fault:
             # Damaged files can crash Chroma's core or mislead it, so all of them are read before it loads them.
-            fault = self._place.fault(state.folder, state.mark, thorough=not self._place.is_loaded(state))
+            fault = self._place.fault(state.folder, state.mark, thorough=to_load and not self._place.is_loaded(state))
         if fault:
             _log.warning("The Chroma index %s %s. Rebuilding it from SQLite.", self._place, fault)
             return self._start_afresh(patience)

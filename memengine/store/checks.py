@@ -17,6 +17,11 @@ Part = Literal["archive", "summaries", "tombstones", "keywords", "vectors"]
 
 _AMONG = "IN (SELECT value FROM json_each(:keys))"
 _SPANNED = "FROM messages m WHERE m.session = u.session AND m.key BETWEEN u.first_message AND u.last_message"
+_AROUND = (  # the summary that both ends of a message's block still point to
+    "SELECT u.key FROM summaries u JOIN messages a ON a.key = u.first_message "
+    "JOIN messages z ON z.key = u.last_message WHERE u.session = m.session AND a.summary = u.key "
+    "AND z.summary = u.key AND m.key BETWEEN u.first_message AND u.last_message"
+)
 _MOST_SHOWN = 3
 
 
@@ -152,6 +157,12 @@ RULES = [
             "AND m.key BETWEEN first_message AND last_message)"
         ),
         _running(f"UPDATE messages SET summary = NULL WHERE key {_AMONG}"),
+    ),
+    Rule(
+        "summaries",
+        "Messages that have lost the link to their summary",
+        _selecting(f"SELECT key FROM messages m WHERE summary IS NULL AND EXISTS ({_AROUND})"),
+        _running(f"UPDATE messages AS m SET summary = ({_AROUND}) WHERE key {_AMONG}"),
     ),
     Rule(
         "summaries",

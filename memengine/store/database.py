@@ -83,7 +83,11 @@ class Database:
     def exclusive(self, patience: float | None = None) -> Iterator[Connection]:
         """The sole right to write, with no transaction begun. After `patience` seconds it raises `BusyError`."""
         with self.connection() as db, self._writers.take(patience):
-            yield db
+            db.execute(f"PRAGMA busy_timeout = {1_000 * (patience or _BUSY_SECONDS):.0f}")
+            try:
+                yield db
+            finally:
+                db.execute(f"PRAGMA busy_timeout = {1_000 * _BUSY_SECONDS:.0f}")
 
     def lock(self, name: str) -> FileLock:
         """A lock shared by every thread and process that uses this store."""

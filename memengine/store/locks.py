@@ -10,7 +10,9 @@ from filelock import FileLock, Timeout
 
 from memengine.errors import StoreError
 
-_QUEUE_POLL_SECONDS, _FRONT_POLL_SECONDS = 0.01, 0.001
+_POLL_SECONDS = 0.01
+_FRONT_POLL_SECONDS = 0.001
+_EAGER_SECONDS = 0.05  # after this, the one at the front asks as seldom as the rest
 _QUIET_SECONDS = 30
 _log = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ class Turns:
         """Waits for as long as it takes, or raises `BusyError` after `patience` seconds."""
         deadline = None if patience is None else time.monotonic() + patience
         with ExitStack() as held:
-            with self._holding(self._queue, _QUEUE_POLL_SECONDS, deadline):
+            with self._holding(self._queue, _POLL_SECONDS, deadline):
                 held.enter_context(self._holding(self._lock, _FRONT_POLL_SECONDS, deadline))
             yield
 
@@ -58,10 +60,19 @@ class Turns:
             wanted.release()
 
     def _acquire(self, wanted: FileLock, poll: float, deadline: float | None) -> None:
-        try:
-            wanted.acquire(_QUIET_SECONDS if deadline is None else max(0, deadline - time.monotonic()), poll)
-        except Timeout:
-            if deadline is not None:
-                raise BusyError(f"Another caller holds {self._lock.lock_file}. Try again when it is done.") from None
-            _log.warning("Still waiting for the thread or process that holds %s.", self._lock.lock_file)
-            wanted.acquire(poll_interval=10 * poll)
+        if _gets(wanted, _EAGER_SECONDS, poll):
+            return
+        if _gets(wanted, _QUIET_SECONDS if deadline is None else max(0, deadline - time.monotonic()), _POLL_SECONDS):
+            return
+        if deadline is not None:
+            raise BusyError(f"Another caller holds {self._lock.lock_file}. Try again when it is done.")
+        _log.warning("Still waiting for the thread or process that holds %s.", self._lock.lock_file)
+        wanted.acquire(poll_interval=_POLL_SECONDS)
+
+
+def _gets(wanted: FileLock, seconds: float, poll: float) -> bool:
+    try:
+        wanted.acquire(seconds, poll)
+    except Timeout:
+        return False
+    return True

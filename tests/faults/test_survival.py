@@ -1,0 +1,147 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from benchmarks.fault_parts import finds, open_store, parcel
+from benchmarks.kills import STAGES
+from memengine import EmbedderError, SummaryError
+from memengine.store import database
+from tests.faults.support import benchmark, python
+from tests.support import HashEmbedder, notes
+
+
+def test_a_kill_at_each_stage_loses_and_repeats_nothing():
+    figures = benchmark("kills", "--stores", 1, "--seed", 7)
+    assert figures["faults"] == [] and figures["stages"].keys() == STAGES.keys()
+    assert figures["acknowledged_messages"] > 0
+
+
+def test_a_process_that_stays_open_finds_what_four_others_added_though_one_was_killed():
+    figures = benchmark("crowd", "--writers", 4, "--readers", 1, "--kill", "--every", 10)
+    assert figures["faults"] == [] and figures["acknowledged"][1:] == [300] * 3
+    assert figures["blocks"] > 4 and figures["summarised_again"] <= 1, "but for the one that the kill interrupted"
+
+
+def test_threads_and_memories_share_a_store_and_summarise_no_block_twice(tmp_path, caplog):
+    class Noting:
+        def summarize(self, block):
+            summarised.extend(message.content for message in block.messages)
+            return []
+
+    def work(number):
+        memory, serials = memories[number % 2], range(1_000 * number, 1_000 * number + 40)
+        for serial in serials:
+            memory.add(parcel(serial), session=str(number % 3))
+        memory.flush()
+        return finds(memories[1 - number % 2], serials[-1], by_vector=True)
+
+    summarised = []
+    with open_store(tmp_path, summarizer=Noting()) as one, open_store(tmp_path, summarizer=Noting()) as other:
+        memories = one, other
+        with ThreadPoolExecutor(6) as pool:
+            assert all(pool.map(work, range(1, 7)))
+        assert len(summarised) == len(set(summarised)) == 240
+        assert one.doctor().ok and not caplog.text
+
+
+def test_behind_a_long_write_an_add_waits_and_a_search_does_not(reopen, monkeypatch, caplog):
+    monkeypatch.setattr(database, "_BUSY_SECONDS", 0.05)
+    holder, other = reopen(), reopen(background=True, exact_below=0)
+    holder.add("A theremin arrived.", session="s")
+    with ThreadPoolExecutor(1) as pool:
+        with holder._engine.database.write():
+            waiting = pool.submit(other.add, "And an oboe.", session="s")
+            assert "theremin" in other.search("theremin")[0].text
+            assert not waiting.done()
+        assert waiting.result().added == 1
+
+
+def test_a_writer_that_never_pauses_lets_others_in(reopen):
+    greedy, other, stop = reopen(), reopen(), threading.Event()
+
+    def hog():
+        for turn in range(500):
+            with greedy._engine.database.write():
+                if stop.wait(0.02):
+                    return turn
+        return None
+
+    with ThreadPoolExecutor(1) as pool:
+        turns = pool.submit(hog)
+        for note in notes(10):
+            other.add(note, session="patient")
+        stop.set()
+        assert turns.result() is not None
+
+
+def test_a_flush_ends_although_others_keep_adding(reopen):
+    class Feeding(HashEmbedder):
+        def embed(self, texts, *, query):
+            if "Another" in texts[0] and len(other.messages("endless")) < 50:
+                other.add(f"Another {len(other.messages('endless'))}", session="endless")
+            return super().embed(texts, query=query)
+
+    other, memory = reopen(), reopen(embedder=Feeding())
+    other.add("Another", session="endless")
+    memory.flush()
+    assert len(other.messages("endless")) < 50
+
+
+FULL_DISK = """
+import resource, sys
+from benchmarks.fault_parts import finds, open_store, parcel
+from memengine import StoreError
+memory, serial = open_store(sys.argv[1]), 0
+memory.add(parcel(0), session="s")
+memory.flush()
+usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]), usual[1]))
+try:
+    while True:
+        memory.add(parcel(serial + 1), session="s")
+        serial += 1
+except StoreError as error:
+    assert "free space" in str(error), error
+assert finds(memory, serial, by_vector=False) and finds(memory, 0, by_vector=True)
+try:
+    memory.flush()
+    sys.exit("flush did not say that it failed")
+except StoreError:
+    resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+memory.flush()
+assert [message.content for message in memory.messages("s")] == [parcel(n) for n in range(serial + 1)]
+assert finds(memory, serial, by_vector=True) and memory.doctor().ok
+print(serial)
+"""
+
+
+def test_a_full_disk_refuses_adds_loses_none_and_leaves_search_working(tmp_path):
+    done = python("-c", FULL_DISK, tmp_path, 2_000_000)
+    assert int(done.stdout) > 0 and "scan the store's own vectors" in done.stderr
+
+
+@pytest.mark.parametrize(("part", "error"), [("summarizer", SummaryError), ("embedder", EmbedderError)])
+def test_a_failing_summariser_or_embedder_loses_nothing(reopen, part, error):
+    class Broken(HashEmbedder):
+        is_broken = False
+
+        def summarize(self, block):
+            raise RuntimeError("out of order")
+
+        def embed(self, texts, *, query):
+            if self.is_broken and not query:
+                raise RuntimeError("out of order")
+            return super().embed(texts, query=query)
+
+    with reopen(**{part: (broken := Broken())}) as memory:
+        memory.search("ladder")
+        broken.is_broken = True
+        memory.add("A theremin arrived.", session="new")
+        with pytest.raises(error, match="out of order"):
+            memory.flush()
+        assert "theremin" in memory.search("theremin")[0].text
+    memory = reopen()
+    memory.flush()
+    diagnosis = memory.doctor()
+    assert diagnosis.ok and not diagnosis.pending and memory.summaries("new")

@@ -1,0 +1,78 @@
+import json
+import shutil
+import signal
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from memengine import StoreError
+from memengine.store.database import FILE_NAME
+from tests.faults.support import python, sql
+from tests.support import HashEmbedder
+
+FIXTURES = Path(__file__).with_name("fixtures")
+HELD = json.loads((FIXTURES / "format_1.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def old(tmp_path, open_memory):
+    (tmp_path / "store").mkdir()
+    with closing(sqlite3.connect(shutil.copy(FIXTURES / "format_1.sqlite3", tmp_path / "store" / FILE_NAME))) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+    return open_memory(embedder=HashEmbedder(width=16), exact_below=0)
+
+
+def as_then(now, then):
+    """Later releases may add fields."""
+    return [each.model_dump(mode="json", include=set(was)) for each, was in zip(now, then, strict=True)]
+
+
+@pytest.mark.parametrize("namespace", HELD)
+def test_format_1_opens_whole(old, namespace):
+    memory = old.scoped(namespace)
+    assert memory.sessions() == list(HELD[namespace])
+    for session, held in HELD[namespace].items():
+        assert as_then(memory.messages(session), held["messages"]) == held["messages"]
+        assert as_then(memory.summaries(session), held["summaries"]) == held["summaries"]
+        assert as_then(memory.mailbox(session).read(), held["tombstones"]) == held["tombstones"]
+        if held["window"]:
+            assert memory.context(session, max_tokens=700) == held["window"]
+
+
+def test_format_1_passes_doctor_and_goes_on_working(old, caplog):
+    assert any(summary.lineage for summary in old.summaries("move"))
+    assert old.doctor().ok
+    assert "QX-7731" in old.search("QX-7731", where={"team": "blue"})[0].text
+    assert "图书馆" in old.scoped("Team_A").recall("图书馆").text
+    assert not any("after the move" in text for text in old._engine.settings.embedder.seen), "its vectors are kept"
+    old.add("The piano goes last.", session="move")
+    assert old.forget(session="move", message_ids=["m3"]) == 2, "with its copy in the fork"
+    after = old.doctor(repair=True)
+    assert (after.ok, after.pending, after.repaired, caplog.text) == (True, [], [], "")
+
+
+def test_a_fold_that_lost_a_member_is_taken_out(old):
+    (fold, *_) = (summary for summary in old.summaries("move") if summary.lineage)
+    sql(old.path, f"UPDATE summaries SET last_message = last_message - 1 WHERE stamp = '{fold.stamp}'")
+    after = old.doctor(repair=True)
+    assert after.ok and any("Folds" in finding.message for finding in after.repaired)
+    assert fold.stamp not in {summary.stamp for summary in old.summaries("move")}
+
+
+def test_a_newer_store_whose_writer_was_killed_is_refused_untouched(open_memory):
+    with open_memory() as memory:
+        file = memory.path / FILE_NAME
+    code = "import os, sqlite3, sys; (db := sqlite3.connect(sys.argv[1])).execute('PRAGMA user_version = 99')"
+    python("-c", f"{code}; os.kill(os.getpid(), 9)", file, status=-signal.SIGKILL)
+    before = [path.read_bytes() for path in (file, file.with_name(f"{FILE_NAME}-wal"))]
+    with pytest.raises(StoreError, match="Upgrade"):
+        open_memory()
+    assert [path.read_bytes() for path in (file, file.with_name(f"{FILE_NAME}-wal"))] == before
+
+
+def test_a_store_that_a_newer_release_takes_over_is_written_to_no_more(quick):
+    sql(quick.path, "PRAGMA user_version = 99")
+    with pytest.raises(StoreError, match="Upgrade"):
+        quick.add("Too late.", session="s")
