@@ -15,12 +15,13 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from itertools import count
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from benchmarks.common import report
-from benchmarks.fault_parts import Journal, finds, open_store, parcel, start
+from benchmarks.fault_parts import FORK, Journal, finds, open_store, parcel, start
 from memengine import Memory
 
 _BATCH = 3
@@ -183,18 +184,24 @@ def one_store(folder: Path, names: list[str], chance: random.Random, landed: Cou
     return journal
 
 
+def outcome(seed: int) -> tuple[Counter[str], list[str], int]:
+    """Of one store: where the kills landed, the faults, and how many messages were acknowledged."""
+    chance, landed, (first, *rest) = random.Random(seed), Counter[str](), STAGES
+    with tempfile.TemporaryDirectory() as scratch:
+        journal = one_store(Path(scratch), [first, *chance.sample(rest, len(rest))], chance, landed)
+        return landed, journal.all("fault"), _BATCH * len(journal.all("acknowledged"))
+
+
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--stores", type=int, default=14, help=f"each is killed at all {len(STAGES)} stages")
     options.add_argument("--seed", type=int, default=0)
+    options.add_argument("--jobs", type=int, default=1, help="how many stores at a time")
     given = options.parse_args()
-    chance, landed, faults, messages = random.Random(given.seed), Counter[str](), [], 0
-    first, *rest = STAGES
-    for _ in range(given.stores):
-        with tempfile.TemporaryDirectory() as scratch:
-            journal = one_store(Path(scratch), [first, *chance.sample(rest, len(rest))], chance, landed)
-            faults += journal.all("fault")
-            messages += _BATCH * len(journal.all("acknowledged"))
+    with ProcessPoolExecutor(given.jobs, FORK) as pool:
+        outcomes = list(pool.map(outcome, range(given.seed, given.seed + given.stores)))
+    landed = sum((own for own, _, _ in outcomes), Counter[str]())
+    faults, messages = [fault for _, own, _ in outcomes for fault in own], sum(own for _, _, own in outcomes)
     report({"kills": landed.total(), "stages": landed, "acknowledged_messages": messages, "faults": faults})
     sys.exit(bool(faults))
 

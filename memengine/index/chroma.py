@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _STEP = 2_000  # vectors that are copied under one hold of the lock; a search copies no more than one step
-_TURN_SECONDS = 0.5  # how long a search waits for the lock, and for its turn to write
+_TURN_SECONDS = 0.25  # how long a search waits for the lock, and for its turn to write
 _RETRY_SECONDS = 30  # how long searches leave Chroma alone after it failed
 _OUT_OF_STEP = "does not hold what was last written to it"
 _log = logging.getLogger(__name__)
@@ -77,8 +77,11 @@ class ChromaMirror:
             goal = chunks.newest(db)  # what others add meanwhile must not keep this caller at work for good
         total = 0
         while insist or time.monotonic() >= self._retry_at:
-            with self._turns.take():
-                left = self._healing(lambda: self._advance(goal))
+            try:
+                with self._turns.take(None if insist or self.is_behind else 0):
+                    left = self._healing(lambda: self._advance(goal))
+            except BusyError:
+                return  # each change of hands reloads the index, and the next flush or search copies the rest
             if left is None:
                 return
             if total := max(total, left and left + _STEP):

@@ -13,9 +13,10 @@ from memengine.index.model import StoreModel
 from memengine.models import Tier
 from memengine.store import chunks
 from memengine.store.database import Database
+from memengine.store.locks import BusyError
 
 _WAIT_SECONDS = 10  # how long a search waits for other threads' batches
-_PATIENCE_SECONDS = 1  # how long a quick one waits for its turn to write
+_PATIENCE_SECONDS = 0.1  # how long a quick one waits for its turn to write
 _MOST_REJECTED = 20  # beyond this, it is the model that fails, not the texts
 _log = logging.getLogger(__name__)
 
@@ -44,7 +45,9 @@ class Vectorizer:
             failure: Exception | None = next(iter(rejected.values()), None)
         except EmbedderMismatchError:
             raise
-        except (EmbedderError, StoreError) as error:  # a search needs neither room on the disk nor a turn to write
+        except BusyError:
+            return  # the background work comes to them, and meanwhile their keywords find them
+        except (EmbedderError, StoreError) as error:  # a search needs no room on the disk
             failure = error
         if failure:
             _log.warning("Some text is searched by keyword only. %s", failure)

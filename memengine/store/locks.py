@@ -1,6 +1,7 @@
 """Locks that every thread and process of a store share. The system releases them when their holder dies."""
 
-import logging
+import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,11 +11,7 @@ from filelock import FileLock, Timeout
 
 from memengine.errors import StoreError
 
-_POLL_SECONDS = 0.01
-_FRONT_POLL_SECONDS = 0.001
-_EAGER_SECONDS = 0.05  # after this, the one at the front asks as seldom as the rest
-_QUIET_SECONDS = 30
-_log = logging.getLogger(__name__)
+_POLL_SECONDS = 0.005
 
 
 class BusyError(StoreError):
@@ -33,46 +30,56 @@ class Turns:
     """
 
     def __init__(self, folder: Path, name: str) -> None:
-        self._folder, self._name = folder, name
-        self._queue, self._lock = lock(folder, f"{name}-queue"), lock(folder, name)
+        self._queue, self._lock = folder / f"{name}-queue.lock", folder / f"{name}.lock"
 
     @contextmanager
     def take(self, patience: float | None = None) -> Iterator[None]:
         """Waits for as long as it takes, or raises `BusyError` after `patience` seconds."""
         deadline = None if patience is None else time.monotonic() + patience
         with ExitStack() as held:
-            with self._holding(self._queue, _POLL_SECONDS, deadline):
-                held.enter_context(self._holding(self._lock, _FRONT_POLL_SECONDS, deadline))
+            try:
+                with _holding(self._queue, deadline):
+                    held.enter_context(_holding(self._lock, deadline))
+            except (Timeout, BlockingIOError):
+                raise BusyError(f"Another caller holds {self._lock}. Try again when it is done.") from None
+            except OSError as error:
+                raise StoreError(
+                    f"Cannot lock {self._lock}: {error.strerror}. Check the disk's free space and the "
+                    "folder's permissions."
+                ) from error
             yield
+
+
+if sys.platform == "win32":
 
     @contextmanager
-    def _holding(self, wanted: FileLock, poll: float, deadline: float | None) -> Iterator[None]:
-        try:
-            self._acquire(wanted, poll, deadline)
-        except OSError as error:
-            raise StoreError(
-                f"Cannot lock {wanted.lock_file}: {error.strerror}. Check the disk's free space and the "
-                "folder's permissions."
-            ) from error
-        try:
+    def _holding(path: Path, deadline: float | None) -> Iterator[None]:
+        seconds = -1 if deadline is None else max(0, deadline - time.monotonic())
+        with FileLock(path).acquire(seconds, _POLL_SECONDS):
             yield
+
+else:
+    import fcntl
+
+    @contextmanager
+    def _holding(path: Path, deadline: float | None) -> Iterator[None]:
+        # `FileLock` polls, and a crowd of pollers takes the processor from the one that they are waiting for.
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            if os.fstat(descriptor).st_mode & 0o077:
+                os.fchmod(descriptor, 0o600)
+            _acquire(descriptor, deadline)
+            try:
+                yield
+            finally:
+                fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing would leave it to a child that was forked meanwhile
         finally:
-            wanted.release()
+            os.close(descriptor)
 
-    def _acquire(self, wanted: FileLock, poll: float, deadline: float | None) -> None:
-        if _gets(wanted, _EAGER_SECONDS, poll):
-            return
-        if _gets(wanted, _QUIET_SECONDS if deadline is None else max(0, deadline - time.monotonic()), _POLL_SECONDS):
-            return
-        if deadline is not None:
-            raise BusyError(f"Another caller holds {self._lock.lock_file}. Try again when it is done.")
-        _log.warning("Still waiting for the thread or process that holds %s.", self._lock.lock_file)
-        wanted.acquire(poll_interval=_POLL_SECONDS)
-
-
-def _gets(wanted: FileLock, seconds: float, poll: float) -> bool:
-    try:
-        wanted.acquire(seconds, poll)
-    except Timeout:
-        return False
-    return True
+    def _acquire(descriptor: int, deadline: float | None) -> None:
+        while deadline is not None and time.monotonic() < deadline:
+            try:
+                return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(_POLL_SECONDS)
+        return fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if deadline is None else fcntl.LOCK_NB))
