@@ -89,7 +89,7 @@ class Crowd:
 
 
 def milliseconds(seconds: list[str]) -> dict[str, int]:
-    shares = np.percentile(np.array(seconds or [0], dtype=float) * 1_000, [50, 99, 100])
+    shares = np.percentile(np.array(seconds or ["0"], dtype=float) * 1_000, [50, 99, 100])
     return {"count": len(seconds), **dict(zip(("median_ms", "p99_ms", "most_ms"), map(round, shares), strict=True))}
 
 

@@ -17,7 +17,8 @@ Look = Callable[[Database], str | None]
 def examine(engine: Engine, progress: Progress) -> Diagnosis:
     looks: list[tuple[Part, Look]] = [("archive", _file), ("archive", _definitions), ("keywords", keyword_index)]
     looks += [(rule.part, partial(_broken, rule)) for rule in checks.RULES]
-    damage, pending = [], []
+    damage: list[Finding] = []
+    pending: list[Finding] = []
     for done, (part, look) in enumerate(looks):
         progress("Checking", done, len(looks) + 1)
         if message := _or_its_error(look, engine.database):
