@@ -13,12 +13,14 @@ from pydantic import BaseModel
 
 from memengine.errors import InvalidInputError
 from memengine.formats import dialects
-from memengine.message import Message, mend
+from memengine.message import DEEPEST, Message, mend
 from memengine.store.entries import Filter
 from memengine.text.times import parse_time
 
 Time = datetime | str
 
+LONGEST_QUERY = 100_000
+"""In characters."""
 _LARGEST = 2**63 - 1  # that SQLite can hold
 
 
@@ -35,6 +37,10 @@ def path(what: str, value: object) -> Path:
 
 
 def query(value: object) -> str:
+    if isinstance(value, str) and len(value) > LONGEST_QUERY:
+        raise InvalidInputError(
+            f"The query has {len(value):,} characters, and {LONGEST_QUERY:,} is the most. Give the part that matters."
+        )
     if not isinstance(value, str) or not value.strip():
         raise InvalidInputError(f"The query is {value!r:.60}. Give a question, or words to look for.")
     return mend(value).strip()
@@ -90,6 +96,8 @@ def numbers(given: object) -> list[int]:
 def only(session: str | None, since: Time | None, until: Time | None, where: Mapping[str, Any] | None) -> Filter:
     try:
         fields = json.loads(json.dumps({**(where if where is not None else {})}))
+    except RecursionError:
+        raise InvalidInputError(f"where is nested too deeply. No metadata has over {DEEPEST} levels.") from None
     except (TypeError, ValueError):
         raise InvalidInputError(f"where is {where!r:.60}. Give a dict of metadata keys and JSON values.") from None
     session = None if session is None else name("session", session)

@@ -111,6 +111,7 @@ class AsyncMemory(_Threaded[Memory]):
     expand = _twin(Memory.expand)
     stats = _twin(Memory.stats)
     forget = _twin(Memory.forget)
+    purge = _twin(Memory.purge)
     reindex = _twin(Memory.reindex)
 
     @property

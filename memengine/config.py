@@ -45,6 +45,7 @@ class Settings(BaseSettings):
     coverage_threshold: float = Field(default=weights.COVERAGE_THRESHOLD, ge=0, le=1)
     exact_below: int = Field(default=25_000, ge=0)
     background: bool = True
+    redact: bool = True
     llm_model: str | None = Field(default=None, min_length=1)
     llm_base_url: str | None = Field(default=None, repr=False)
     llm_api_key: SecretStr | None = None

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from memengine import placement
+from memengine.credentials import redacted
 from memengine.errors import FormatError, InvalidInputError
 from memengine.formats import reader, sources
 from memengine.formats.conversation import Checked
 from memengine.formats.sources import Source
 from memengine.message import mend
 from memengine.models import PASSED_OVER, FileReport, IngestResult, Problem, Progress
+from memengine.returning import without_forgotten
 from memengine.store import archive, imports
 from memengine.store.database import Connection, Database, revision
 from memengine.text.times import DateOrder
@@ -17,6 +19,14 @@ from memengine.text.times import DateOrder
 # A commit waits for the disk, and other writers wait for a transaction. A batch is a second or two of work.
 _BATCH_MESSAGES = 2000
 _BATCH_CHARACTERS = 2**20
+
+
+@dataclass(frozen=True)
+class Options:
+    date_order: DateOrder | None
+    dry_run: bool
+    redact: bool
+    include_forgotten: bool
 
 
 @dataclass
@@ -30,6 +40,8 @@ class _File:
     sessions: dict[str, None] = field(default_factory=dict)
     added: int = 0
     skipped: int = 0
+    redacted: int = 0
+    forgotten: int = 0
     unchanged: bool = False
     problems: list[str] = field(default_factory=list)
 
@@ -48,13 +60,11 @@ class _File:
         )
 
 
-def ingest(
-    database: Database, namespace: str, path: Path, progress: Progress, *, date_order: DateOrder | None, dry_run: bool
-) -> IngestResult:
+def ingest(database: Database, namespace: str, path: Path, progress: Progress, options: Options) -> IngestResult:
     found = sources.find(path, skip=database.folder)
     if not found:
         raise FormatError(f"{path} holds no files. Name a transcript, or a folder of them.")
-    importer = _Importer(database, namespace, date_order, dry_run)
+    importer = _Importer(database, namespace, options)
     files: list[_File] = []
     for done, outer in enumerate(found):
         progress("Reading", done, len(found))
@@ -62,7 +72,8 @@ def ingest(
     importer.commit()
     progress("Reading", len(found), len(found))
     result = _result(files)
-    if not result.sessions and (path == sources.STANDARD_STREAM or found[0].label == mend(str(path))):
+    is_one_file = path == sources.STANDARD_STREAM or found[0].label == mend(str(path))
+    if is_one_file and not result.sessions and not result.forgotten:
         raise FormatError("\n".join(map(str, result.problems)) or f"{path} holds no transcript. Check the path.")
     return result
 
@@ -72,19 +83,22 @@ def _result(files: list[_File]) -> IngestResult:
         sessions=list(dict.fromkeys(name for file in files for name in file.sessions)),
         added=sum(file.added for file in files),
         skipped=sum(file.skipped for file in files),
-        problems=[Problem(path=file.source.label, message=mend(text)) for file in files for text in file.problems],
+        problems=[
+            Problem(path=file.source.label, message=redacted(mend(text))) for file in files for text in file.problems
+        ],
         files=[file.report() for file in files],
+        redacted=sum(file.redacted for file in files),
+        forgotten=sum(file.forgotten for file in files),
     )
 
 
 class _Importer:
     """Files are read and checked outside any transaction, and written a batch at a time."""
 
-    def __init__(self, database: Database, namespace: str, date_order: DateOrder | None, dry_run: bool) -> None:
+    def __init__(self, database: Database, namespace: str, options: Options) -> None:
         self._database = database
         self._namespace = namespace
-        self._date_order = date_order
-        self._dry_run = dry_run
+        self._options = options
         self._waiting: list[tuple[_File, int, Checked]] = []
         self._finished: list[_File] = []
         self._fill = 0.0
@@ -96,7 +110,7 @@ class _Importer:
             file.format = PASSED_OVER
             return file
         try:
-            file.digest = f"{reader.VERSION} {self._date_order} {source.name} {source.digest()}"
+            file.digest = f"{reader.VERSION} {self._options.date_order} {source.name} {source.digest()}"
         except FormatError as error:
             file.problems.append(str(error))
             return file
@@ -107,7 +121,7 @@ class _Importer:
     def commit(self) -> None:
         if not self._waiting and not self._finished:
             return
-        with self._database.read() if self._dry_run else self._database.write() as db:
+        with self._database.read() if self._options.dry_run else self._database.write() as db:
             for file, number, conversation in self._waiting:
                 try:
                     with imports.all_or_nothing(db):
@@ -128,7 +142,7 @@ class _Importer:
         return file.unchanged
 
     def _parse(self, file: _File) -> None:
-        reading = reader.Reader(file.source, self._date_order)
+        reading = reader.Reader(file.source, self._options.date_order)
         for outcome in reading:
             if isinstance(outcome, str):
                 file.problems.append(outcome)
@@ -138,26 +152,32 @@ class _Importer:
             if self._fill >= 1:
                 self.commit()
         file.format = reading.format
-        if not file.problems and not self._dry_run:
+        if not file.problems and not self._options.dry_run:
             self._finished.append(file)
 
     def _append(self, db: Connection, file: _File, number: int, conversation: Checked) -> None:
         namespace, stem, origin = self._namespace, file.source.stem, file.source.origin
         name = mend(conversation.name or (stem if number == 1 else f"{stem}/{number}"))
         name = placement.session_for(db, namespace, name, origin, conversation, file.sessions)
-        messages = placement.messages_for(db, namespace, name, conversation)
-        if self._dry_run:
-            added = archive.count_new(db, namespace, name, messages)
+        messages = offered = placement.messages_for(db, namespace, name, conversation)
+        if not self._options.include_forgotten:
+            messages = without_forgotten(db, namespace, name, offered, any_name=conversation.may_rename)
+        if self._options.dry_run:
+            result = archive.rehearse(db, namespace, name, messages, redact=self._options.redact)
         else:
-            added = archive.append(db, namespace, name, messages, mend(conversation.source or "") or origin).added
+            source = mend(conversation.source or "") or origin
+            result = archive.append(db, namespace, name, messages, source, redact=self._options.redact)
             placement.remember(db, namespace, name, conversation)
-        file.sessions[name] = None
-        file.added += added
-        file.skipped += len(messages) - added
+        if messages:
+            file.sessions[name] = None
+        file.added += result.added
+        file.skipped += len(offered) - result.added
+        file.redacted += result.redacted
+        file.forgotten += len(offered) - len(messages)
 
     def _record(self, db: Connection, file: _File) -> None:
         # A revision that has moved means that something was forgotten meanwhile, perhaps from this file.
-        if file.format and not file.problems and file.revision == revision(db):
+        if file.format and not file.problems and not file.forgotten and file.revision == revision(db):
             done = imports.Import(file.format, list(file.sessions), file.added + file.skipped)
             imports.record(db, self._namespace, file.path, file.digest, done)
 

@@ -1,6 +1,7 @@
 """The front door."""
 
 import copy
+import math
 import os
 import weakref
 from collections.abc import Iterable, Mapping
@@ -19,11 +20,12 @@ from memengine.config import default_store, load_settings
 from memengine.engine import Engine, no_progress
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
 from memengine.export import export
-from memengine.ingest import ingest
+from memengine.ingest import Options, ingest
 from memengine.llm.ask import ask
 from memengine.mailbox import Mailbox
 from memengine.message import Message
 from memengine.models import AddResult, Answer, Hit, IngestResult, Mode, Progress, Recall, Stats, Summary, Tier
+from memengine.purge import purge
 from memengine.recall import gate
 from memengine.recall.inquiry import Inquiry
 from memengine.recall.question import read_question
@@ -83,7 +85,7 @@ class Memory:
         """Append to a session, all or nothing. When it returns, the messages are on disk and can be recalled."""
         session, checked = arguments.name("session", session), arguments.messages(messages)
         with self._engine.database.write() as db:
-            result = archive.append(db, self._namespace, session, checked)
+            result = archive.append(db, self._namespace, session, checked, redact=self._engine.settings.redact)
         self._engine.changed(self._namespace)
         return result
 
@@ -94,15 +96,18 @@ class Memory:
         progress: Progress | None = None,
         date_order: DateOrder | None = None,
         dry_run: bool = False,
+        include_forgotten: bool = False,
     ) -> IngestResult:
         """Add a transcript file, or every one in an archive or a folder. What is there already is skipped.
 
         "-" is standard input. `date_order` says how to read 03/04/2025. With `dry_run`, nothing is written.
+        Messages that were forgotten are left out, unless `include_forgotten` is set.
         """
         source, report = arguments.path("The path", path), progress or no_progress
         if date_order is not None:
             arguments.choice("date_order", date_order, DateOrder)
-        result = ingest(self._engine.database, self._namespace, source, report, date_order=date_order, dry_run=dry_run)
+        options = Options(date_order, dry_run, self._engine.settings.redact, include_forgotten)
+        result = ingest(self._engine.database, self._namespace, source, report, options)
         self._engine.changed(self._namespace)
         return result
 
@@ -254,7 +259,8 @@ class Memory:
     ) -> int:
         """Remove a session, some of its messages, or this whole namespace.
 
-        Copies in forks go too. Returns how many messages went, with the copies.
+        Copies in forks go too, and recalled text that quotes them is blanked. Returns how many messages went, with
+        the copies. Their bytes stay on the disk until `purge`.
         """
         if everything is not (session is None) or (everything and message_ids is not None):
             raise InvalidInputError(
@@ -266,6 +272,14 @@ class Memory:
             removed = history.forget(db, self._namespace, name, ids)
         self._engine.changed(self._namespace)
         return removed
+
+    def purge(self, *, timeout: float | None = 60, progress: Progress | None = None) -> None:
+        """Rewrite the store's files without what was forgotten, in any namespace.
+
+        `timeout` is how long to wait for those who are still reading the store as it was.
+        """
+        timeout = arguments.seconds("timeout", timeout)
+        purge(self._engine, math.inf if timeout is None else timeout, progress or no_progress)
 
     def reindex(self, embedder: Any = None, *, progress: Progress | None = None) -> None:
         """Embed every namespace of the store again, with another model if one is given."""

@@ -18,6 +18,7 @@ from pydantic import (
 from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict
 
+from memengine.credentials import Redactor, redacted
 from memengine.errors import InvalidInputError
 from memengine.text.times import parse_time
 
@@ -34,7 +35,10 @@ _MEDIA_PARTS = {
     "input_file": "file",
 }
 PART_TYPES = frozenset([*_TEXT_PARTS, *_MEDIA_PARTS])
-_DEEPEST = 200
+LARGEST = 50_000_000
+"""The characters of all of a message's texts together."""
+_VALUE = 32  # what each value of a list or a dict counts beside its text
+DEEPEST = 200
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -81,10 +85,10 @@ class Message(BaseModel):
         given = {key: value for key, value in fields.items() if value is not None or key == "content"}
         timestamp = given.pop("timestamp", "")
         try:
-            given = _as_json(given)
+            given = _as_json(given, _Room())
         except RecursionError:
             raise ValueError(
-                f"it is nested too deeply (over {_DEEPEST} levels) or refers to itself; flatten it"
+                f"it is nested too deeply (over {DEEPEST} levels) or refers to itself; flatten it"
             ) from None
         if given.get("content") is None and isinstance(given.get("refusal"), str):
             given["content"] = given["refusal"]
@@ -142,6 +146,19 @@ def to_message(given: object, place: str) -> Message:
         raise InvalidInputError(f"{place} is malformed: {error}") from None
 
 
+def free_fields(message: Message) -> dict[str, Any]:
+    """The fields that may hold any text, unless they are empty."""
+    fields = {field: getattr(message, field) for field in ("content", "name", "tool_calls", "metadata")}
+    return {field: value for field, value in (fields | (message.model_extra or {})).items() if value}
+
+
+def without_credentials(message: Message) -> tuple[Message, int]:
+    """The message redacted, and how many different credentials it held."""
+    redactor = Redactor()
+    fields = {field: redactor.value({field: value}).popitem()[1] for field, value in free_fields(message).items()}
+    return message.model_copy(update=fields) if redactor.count else message, redactor.count
+
+
 def describe(error: ValidationError) -> str:
     """Pydantic's findings as one plain sentence."""
     findings = []
@@ -152,7 +169,9 @@ def describe(error: ValidationError) -> str:
         elif found["type"] == "value_error":
             findings.append(f"{field} {found['ctx']['error']}".strip())
         else:
-            findings.append(f"{field} is {found['input']!r:.60}; {found['msg'][0].lower()}{found['msg'][1:]}")
+            findings.append(
+                f"{field} is {redacted(repr(found['input'])):.60}; {found['msg'][0].lower()}{found['msg'][1:]}"
+            )
     return ", and ".join(findings) + "."
 
 
@@ -163,15 +182,27 @@ def mend(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _as_json(value: object, depth: int = 0) -> Any:
+class _Room:
+    """What is left of a message's size. It is counted on the way, so that a huge one is refused before it is copied."""
+
+    left = LARGEST
+
+    def take(self, value: object) -> None:
+        self.left -= _VALUE + (len(value) if isinstance(value, str | bytes) else 0)
+        if self.left < 0:
+            raise ValueError(f"it is too large (over {LARGEST:,} characters); split it into several messages")
+
+
+def _as_json(value: object, room: _Room, depth: int = 0) -> Any:
+    room.take(value)
     if isinstance(value, str):
         return mend(value)
-    if depth > _DEEPEST:
+    if depth > DEEPEST:
         raise RecursionError
     if isinstance(value, Mapping):
-        return {mend(str(key)): _as_json(inner, depth + 1) for key, inner in value.items()}
+        return {_as_json(str(key), room): _as_json(inner, room, depth + 1) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_as_json(inner, depth + 1) for inner in value]
+        return [_as_json(inner, room, depth + 1) for inner in value]
     return to_jsonable_python(value, fallback=_refuse)
 
 

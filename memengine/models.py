@@ -125,6 +125,8 @@ class AddResult(Model):
     ids: list[str]
     added: int
     skipped: int
+    redacted: int = 0
+    """Credentials that were replaced in the added messages. One counts once in each message."""
 
 
 class Problem(Model):
@@ -159,6 +161,10 @@ class IngestResult(Model):
     skipped: int
     problems: list[Problem]
     files: list[FileReport] = Field(default_factory=list)
+    redacted: int = 0
+    """Credentials that were replaced in the added messages. One counts once in each message."""
+    forgotten: int = 0
+    """Messages that were left out because they had been forgotten. They count as skipped, too."""
 
 
 class Usage(Model):

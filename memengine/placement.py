@@ -8,12 +8,13 @@ from itertools import count
 from memengine.formats.conversation import Checked
 from memengine.formats.dialects import joined
 from memengine.message import Message
-from memengine.store import archive, imports
+from memengine.returning import TELLING, without_forgotten
+from memengine.sameness import essence
+from memengine.store import archive, forgotten, imports
 from memengine.store.database import Connection
 from memengine.store.rows import Session
 
 _INSTRUCTING = ("system", "developer")
-_TELLING = 3  # two conversations may well open with the same two turns
 
 
 def session_for(
@@ -30,7 +31,7 @@ def session_for(
         candidate = name if number == 1 else f"{name} ({number})"
         if (session := archive.find_session(db, namespace, candidate)) is None:
             break
-        if _is_same(db, session, source, conversation):
+        if _is_same(db, namespace, session, source, conversation):
             return candidate
     return (conversation.name is None and _twin(db, namespace, source, conversation, taken)) or candidate
 
@@ -57,9 +58,9 @@ def _whole(conversation: Checked) -> list[Message]:
     return ([conversation.prompt] if conversation.prompt else []) + joined(conversation.pieces)
 
 
-def _is_same(db: Connection, session: Session, source: str | None, conversation: Checked) -> bool:
+def _is_same(db: Connection, namespace: str, session: Session, source: str | None, conversation: Checked) -> bool:
     stored = [each.message for each in archive.messages(db, session)]
-    held, given = _said(stored), _said(joined(conversation.pieces))
+    held, given = _said(stored), _said(without_forgotten(db, namespace, session.name, joined(conversation.pieces)))
     apart = [piece.message for piece in conversation.pieces] + ([conversation.prompt] if conversation.prompt else [])
     if held <= _said(apart) or given <= held:
         return True  # grown, or cut short
@@ -68,7 +69,7 @@ def _is_same(db: Connection, session: Session, source: str | None, conversation:
 
 
 def _said(messages: Sequence[Message]) -> set[tuple[str, str | None]]:
-    return {(message.id, message.content) for message in messages}
+    return {(message.id, essence(message.content)) for message in messages}
 
 
 def _twin(
@@ -77,11 +78,13 @@ def _twin(
     """A session that was given this very conversation, or that holds a telling start of it and no more."""
     messages = _whole(conversation)
     lengths = {digest: length for length, digest in enumerate(_fingerprints(messages), start=1)}
-    shortest = min(len(messages), _TELLING + sum(message.role in _INSTRUCTING for message in messages))
+    shortest = min(len(messages), TELLING + sum(message.role in _INSTRUCTING for message in messages))
     digests = [digest for digest in reversed(lengths) if lengths[digest] >= shortest]
     for digest, session in imports.with_fingerprint(db, namespace, digests):
         is_sibling = session.name in taken and archive.source_of(db, session) == source
-        if not is_sibling and lengths[digest] in (len(messages), len(archive.keys(db, session))):
+        held = len(archive.keys(db, session))
+        once_held = held + forgotten.count(db, namespace, session.name)
+        if not is_sibling and (lengths[digest] == len(messages) or held <= lengths[digest] <= once_held):
             return session.name
     return None
 

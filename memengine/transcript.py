@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import get_args
 
@@ -11,6 +11,7 @@ from memengine.models import Hit, Item, Kind, Recall
 from memengine.text.periods import anchors
 
 OPENING, CLOSING = "<recalled-memory>", "</recalled-memory>"
+FORGOTTEN = "(this quoted something that has been forgotten)"
 MEMORY_TOOLS = ("ask_recall", "state_query", "databus_query", "mailbox_read", "mailbox_status", "mailbox_markread")
 MCP_TOOLS = ("remember", "recall", "search", "expand", "forget", "briefing")
 
@@ -23,6 +24,7 @@ _CLOSING = re.compile(r"(?:<|\\u003[cC])\\?/recalled-memory(?:>|\\u003[eE])")
 _CUT_SHORT = re.compile(r"(?s)(?:\n|\\n)(?:.{0,400}?(?:\n|\\n))?\[(?:\d{4}-|undated)")  # headings, then a date
 _WRAPPER_TAG = re.compile(r"(?:<|\\u003c)(?=\s*\\?/?\s*recalled-memory)", re.IGNORECASE)
 _JSON_ESCAPES = re.compile(r"(?:\\(?:u[0-9a-fA-F]{4}|[nrt\"\\/]))+")
+_STRING_END = re.compile(r'(?<!\\)(?:\\\\)*"')
 _LONGEST_SPEAKER, _MOST_IDS = 64, 2
 
 
@@ -57,6 +59,30 @@ def without_echo(text: str) -> str:
         _, *after = _CLOSING.split(part, maxsplit=1)
         parts += after or ([] if _CUT_SHORT.match(part) else [OPENING, part])
     return "".join(parts).strip()
+
+
+def blank_echoes(text: str, is_quoted: Callable[[str], bool]) -> str:
+    """`text` with a note in place of each recalled block that `is_quoted`. Its own words, and its JSON, stay whole."""
+    head, *rest = _OPENING.split(text)
+    tags = _OPENING.findall(text)
+    return head + "".join(tag + _blanked(part, is_quoted) for tag, part in zip(tags, rest, strict=True))
+
+
+def _blanked(part: str, is_quoted: Callable[[str], bool]) -> str:
+    """`part` is what follows an opening tag."""
+    escaped_break = re.match(r"\\+n", part)
+    newline = escaped_break[0] if escaped_break else "\n" if part.startswith("\n") else ""
+    if closing := _CLOSING.search(part):
+        end, note = closing.start(), f"{newline}{FORGOTTEN}{newline}"
+    elif _CUT_SHORT.match(part):
+        quote = _STRING_END.search(part) if escaped_break else None
+        end, note = quote.end() - 1 if quote else len(part), f"{newline}{dateline(None)} {FORGOTTEN}"
+    else:
+        return part
+    block = part[:end]
+    for _ in range(newline.count("\\").bit_length()):  # each time that it is put into JSON, its backslashes double
+        block = _unescaped(block)
+    return note + part[end:] if is_quoted(block) else part
 
 
 def _own(text: str) -> str:
@@ -152,4 +178,8 @@ def _readable(text: str) -> str:
     """JSON with its escapes resolved: in `"a\\nb"` or `"\\u56fe"` no search would find the words."""
     if "\\" not in text or parse_json(text) is None:
         return text
+    return _unescaped(text)
+
+
+def _unescaped(text: str) -> str:
     return mend(_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text))

@@ -15,6 +15,7 @@ from memengine.agent.pages import Pages
 from memengine.agent.prompt import TOOL_NAMES
 from memengine.agent.recall import AskRecall
 from memengine.agent.state import StateQuery
+from memengine.credentials import redacted
 from memengine.errors import InvalidInputError, NotFoundError
 from memengine.memory import Memory
 from memengine.message import to_message
@@ -62,7 +63,8 @@ class Tools:
         """The reply to a call. A mistake of the model's is explained in it; a failure of the store is raised."""
         scope = self._scope
         if not isinstance(name, str) or name not in self._allowed:
-            _log.warning("The call of %.80r in session %r was refused: it is not an allowed tool.", name, scope.session)
+            refusal = "The call of %.80r in session %r was refused: it is not an allowed tool."
+            _log.warning(refusal, redacted(name), scope.session)
             advice = f"You may call {', '.join(self._allowed)}." if self._allowed else "Answer without tools."
             return scope.pages.note(f"Error: {name!r:.80} is not an allowed tool. {advice}")
         try:

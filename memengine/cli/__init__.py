@@ -6,7 +6,7 @@ import sys
 import typer
 
 from memengine.cli import asking, briefing, browsing, chat, demo, forking, importing, llm, mcp, writing
-from memengine.cli.output import fail
+from memengine.cli.output import WarningFormatter, fail
 from memengine.errors import MemengineError
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ for command in (
     forking.fork,
     importing.export,
     writing.forget,
+    writing.purge,
     writing.reindex,
     demo.demo,
 ):
@@ -39,7 +40,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     warnings = logging.StreamHandler()
-    warnings.setFormatter(logging.Formatter("warning: %(message)s"))
+    warnings.setFormatter(WarningFormatter())
     logging.getLogger("memengine").addHandler(warnings)
     try:
         app(prog_name="memengine")

@@ -12,7 +12,7 @@ from typer import Exit, Option
 from memengine.agent import TOOL_NAMES, Agent
 from memengine.cli import options as o
 from memengine.cli.llm import BaseUrl, Model, llm_settings
-from memengine.cli.output import fail, plain, say
+from memengine.cli.output import fail, plain, print_json_line, say
 from memengine.errors import BudgetTooSmallError, InvalidInputError, LLMError
 from memengine.memory import Memory
 from memengine.message import Message
@@ -77,7 +77,7 @@ def _take_turn(turn: Callable[[], Message | None], *, interactive: bool, json: b
             return False
         raise Exit(130) from None
     if reply and json:
-        print(reply.model_dump_json(), flush=True)
+        print_json_line(reply.model_dump_json())
     elif reply:
         say(reply.content or "")
     return True

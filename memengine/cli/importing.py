@@ -2,8 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -17,8 +18,7 @@ from memengine.config import default_store
 from memengine.errors import FormatError, InvalidInputError
 from memengine.formats import document
 from memengine.formats.sources import STANDARD_STREAM
-from memengine.memory import Memory
-from memengine.models import PASSED_OVER, IngestResult, Problem, Progress
+from memengine.models import PASSED_OVER, IngestResult, Problem
 from memengine.store.database import FILE_NAME
 from memengine.text.times import DateOrder
 
@@ -39,6 +39,8 @@ def ingest(
     ray: o.Ray = None,
     workers: o.Workers = None,
     json: o.Json = False,
+    redact: Annotated[bool | None, Option(help="Replace credentials with placeholders.", show_default="redact")] = None,
+    include_forgotten: Annotated[bool, Option("--include-forgotten", help="Add forgotten messages again.")] = False,
 ) -> None:
     """Add transcripts, summarise them and index them. Exits with 1 if anything could not be read."""
     if absent := [str(path) for path in paths if path != STANDARD_STREAM and not os.path.exists(path)]:  # noqa: PTH110
@@ -46,10 +48,17 @@ def ingest(
     settings = {"embedder": embedder, "device": device, "ray": ray, "workers": workers, "summary_ratio": summary_ratio}
     with (
         _folder(store, dry_run) as folder,
-        o.open_memory(folder, namespace, config, **({} if dry_run else settings)) as memory,
+        o.open_memory(folder, namespace, config, redact=redact, **({} if dry_run else settings)) as memory,
         progress_bars() as progress,
     ):
-        result = _together([_ingest_one(memory, path, progress, date_order, dry_run) for path in paths])
+        read = partial(
+            memory.ingest,
+            progress=progress,
+            date_order=date_order,
+            dry_run=dry_run,
+            include_forgotten=include_forgotten,
+        )
+        result = _together([_ingest_one(read, path) for path in paths])
         for problem in result.problems:
             fail(str(problem))
         if not dry_run:
@@ -95,10 +104,10 @@ def _folder(store: Path | None, dry_run: bool) -> Iterator[Path | None]:
         yield store
 
 
-def _ingest_one(memory: Memory, path: Path, progress: Progress, order: DateOrder | None, dry_run: bool) -> IngestResult:
+def _ingest_one(read: Callable[[Path], IngestResult], path: Path) -> IngestResult:
     """One bad file does not stop the others."""
     try:
-        return memory.ingest(path, progress=progress, date_order=order, dry_run=dry_run)
+        return read(path)
     except FormatError as error:
         problem = Problem(path=str(path), message=str(error).removeprefix(f"{path}: "))
         return IngestResult(sessions=[], added=0, skipped=0, problems=[problem])
@@ -111,6 +120,8 @@ def _together(results: Sequence[IngestResult]) -> IngestResult:
         skipped=sum(each.skipped for each in results),
         problems=[problem for each in results for problem in each.problems],
         files=[file for each in results for file in each.files],
+        redacted=sum(each.redacted for each in results),
+        forgotten=sum(each.forgotten for each in results),
     )
 
 
@@ -119,11 +130,21 @@ def _print_plan(result: IngestResult) -> None:
         rows = [(f.path, f.format or "unknown", len(f.sessions), f.added, f.skipped) for f in result.files]
         print_table(["File", "Format", "Sessions", "New", "There already"], rows)
         say(f"Would add {result.added} messages to {len(result.sessions)} sessions. Nothing was written.")
+    _print_withheld(result, "Would redact", "Would leave out")
+
+
+def _print_withheld(result: IngestResult, redacted: str, left_out: str) -> None:
+    if result.redacted:
+        say(f"{redacted} {result.redacted} credentials. --no-redact keeps them.")
+    if result.forgotten:
+        say(f"{left_out} {result.forgotten} messages that were forgotten. --include-forgotten adds them again.")
 
 
 def _print_outcome(result: IngestResult) -> None:
     if result.sessions:
-        say(f"Added {result.added} messages to {len(result.sessions)} sessions; {result.skipped} were there already.")
+        held = result.skipped - result.forgotten
+        say(f"Added {result.added} messages to {len(result.sessions)} sessions; {held} were there already.")
+    _print_withheld(result, "Redacted", "Left out")
     formats = Counter(file.format for file in result.files)
     for file in result.files:
         if file.format == document.NAME and file.added:

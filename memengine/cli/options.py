@@ -58,5 +58,5 @@ def parse_where(pairs: list[str] | None) -> dict[str, Any]:
 def _json_or_text(text: str) -> Any:
     try:
         return json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return text

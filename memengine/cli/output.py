@@ -1,6 +1,7 @@
 """Results go to standard output; progress and errors to standard error. Stored text is never markup."""
 
 import json
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from memengine import transcript
+from memengine.credentials import redacted
 from memengine.message import Message
 from memengine.models import Hit, Progress, Recall
 
@@ -26,16 +28,27 @@ def plain(text: str, style: str = "") -> Text:
     return Text(visible, style)
 
 
+class WarningFormatter(logging.Formatter):
+    """A warning may quote a server, a model or a file."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return f"warning: {plain(redacted(super().format(record))).plain}"
+
+
 def say(*parts: Text | str) -> None:
     Console(soft_wrap=True).print(*(plain(part) if isinstance(part, str) else part for part in parts))
 
 
 def fail(message: str) -> None:
-    Console(stderr=True, soft_wrap=True).print(plain("error:", "bold red"), plain(message))
+    Console(stderr=True, soft_wrap=True).print(plain("error:", "bold red"), plain(redacted(message)))
 
 
 def print_json(value: object) -> None:
     print(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def print_json_line(spelt: str) -> None:
+    print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", spelt), flush=True)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

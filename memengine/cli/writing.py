@@ -1,4 +1,4 @@
-"""`forget` and `reindex`."""
+"""`forget`, `purge` and `reindex`."""
 
 import os
 from typing import Annotated
@@ -23,7 +23,7 @@ def forget(
     config: o.Config = None,
     json: o.Json = False,
 ) -> None:
-    """Remove a session, some of its messages, or a whole namespace."""
+    """Remove a session, some of its messages, or a whole namespace. `purge` then takes them off the disk."""
     if everything == (session is not None) or (everything and message_ids):
         raise InvalidInputError(
             "Say what to forget: --session NAME, with --message-id ID if only some; or --everything."
@@ -42,6 +42,22 @@ def forget(
         print_json({"removed": removed})
     else:
         say(f"Forgot {removed} messages.")
+
+
+def purge(
+    timeout: Annotated[float, Option(help="How many seconds to wait for those who are reading the store.")] = 60,
+    store: o.Store = None,
+    namespace: o.Namespace = "default",
+    config: o.Config = None,
+    json: o.Json = False,
+) -> None:
+    """Take what was forgotten, in any namespace, off the disk."""
+    with o.open_existing(store, namespace, config) as memory, progress_bars() as progress:
+        memory.purge(timeout=timeout, progress=progress)
+    if json:
+        print_json({"purged": str(memory.path)})
+    else:
+        say(f"Purged {memory.path}.")
 
 
 def reindex(

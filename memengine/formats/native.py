@@ -13,7 +13,8 @@ from memengine.message import Message, to_message
 NAME = "memengine export"
 
 _VERSION = 1
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # some readers split lines at these
+# Some readers split lines at these, and a terminal obeys them.
+_ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))}
 
 
 def line(session: str, message: Message, source: str | None) -> str:
@@ -30,7 +31,7 @@ def line(session: str, message: Message, source: str | None) -> str:
     }
     given = {key: value for key, value in fields.items() if value is not None or key == "content"}
     given |= filled(tool_calls=message.tool_calls, metadata=message.metadata, extra=message.model_extra, source=source)
-    return json.dumps(given, ensure_ascii=False).translate(_LINE_BREAKS) + "\n"
+    return json.dumps(given, ensure_ascii=False).translate(_ESCAPED) + "\n"
 
 
 def recognises(value: object) -> bool:

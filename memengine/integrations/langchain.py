@@ -27,7 +27,7 @@ with from_extra("langchain"):
     from langchain_core.runnables import ensure_config
     from langchain_core.tools import StructuredTool
 
-    from memengine.integrations.langchain_messages import from_window, to_message
+    from memengine.integrations.langchain_messages import from_window, to_message, without_credentials
 
 __all__ = ["MemoryMiddleware", "MemoryRetriever"]
 
@@ -116,8 +116,10 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         ids = dict.fromkeys(message.id or "" for message in held)
         window = mirror.as_held(memory, session, self._binding.window(session), list(ids))
         messages = from_window(window, {message.id: message for message in request.messages})
-        injected = [message for message in request.messages if message.id not in ids]
-        return request.override(messages=messages + injected, system_message=self._system(request.system_message))
+        messages += [message for message in request.messages if message.id not in ids]
+        if memory._engine.settings.redact:
+            messages = list(map(without_credentials, messages))
+        return request.override(messages=messages, system_message=self._system(request.system_message))
 
     def _system(self, given: SystemMessage | None) -> SystemMessage:
         if given is None:

@@ -7,11 +7,13 @@ from typing import Any
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
 from memengine import transcript
+from memengine.credentials import Redactor
 from memengine.message import Message
 from memengine.window.chat import Chat
 from memengine.window.sourced import Shown, Window
 
 _MEDIA = ("image", "audio", "video", "file")
+_SENT = ("content", "tool_calls", "invalid_tool_calls", "additional_kwargs")
 _NOT_CONTENT = ("reasoning", "tool_call", "tool_call_chunk", "invalid_tool_call")
 
 
@@ -40,6 +42,12 @@ def from_window(window: Window, live: Mapping[str | None, AnyMessage]) -> list[A
     return [_from_turn(turn, live) for turn in window.instructions] + turns
 
 
+def without_credentials(message: AnyMessage) -> AnyMessage:
+    redactor = Redactor()
+    fields = redactor.value({field: value for field, value in message if field in _SENT})
+    return message.model_copy(update=fields) if redactor.count else message
+
+
 def _prefixed(message: BaseMessage, text: str) -> str | list[Any]:
     said = message.content
     return f"{text}\n\n{said}" if isinstance(said, str) else [{"type": "text", "text": text}, *said]
@@ -58,7 +66,8 @@ def _text(block: Mapping[str, Any]) -> str:
 
 
 def _from_turn(turn: Shown, live: Mapping[str | None, AnyMessage]) -> AnyMessage:
-    if turn.source and turn.is_whole and turn.source.id in live:
+    is_blanked = transcript.FORGOTTEN in (turn.chat["content"] or "")
+    if turn.source and turn.is_whole and turn.source.id in live and not is_blanked:
         return live[turn.source.id]
     return _from_chat(turn.chat)
 

@@ -52,8 +52,9 @@ class Remember(Call):
             raise InvalidInputError("text is blank, or only repeats recalled text. Give something new to remember.")
         session = self.session or scope.session
         message = Message(role=self.role, content=self.text, timestamp=_now())
-        (stored,) = scope.memory.add(message, session=session).ids
-        return scope.pages.note(f"Remembered: session={transcript.quoted(session)} id={transcript.quoted(stored)}")
+        added = scope.memory.add(message, session=session)
+        place = f"Remembered: session={transcript.quoted(session)} id={transcript.quoted(added.ids[0])}"
+        return scope.pages.note(place, *[f"Credentials redacted: {added.redacted}."] * bool(added.redacted))
 
 
 class Recall(Reading):

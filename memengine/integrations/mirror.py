@@ -9,6 +9,8 @@ from typing import TypeVar
 from memengine.errors import ConflictError
 from memengine.memory import Memory
 from memengine.message import Message
+from memengine.returning import without_forgotten
+from memengine.sameness import essence
 from memengine.store import archive
 from memengine.store.database import Connection
 from memengine.store.rows import Session
@@ -29,6 +31,7 @@ def catch_up(memory: Memory, name: str, held: Sequence[T], convert: Callable[[T]
         fresh.reverse()
         if session and len(fresh) == len(held):
             fresh = fresh[_resent(db, session, fresh) :]
+        fresh = without_forgotten(db, memory.namespace, name, fresh)
     now = {"timestamp": datetime.now().astimezone()}
     memory.add([message.model_copy(update=now) for message in fresh], session=name)
 
@@ -65,8 +68,8 @@ def _resent(db: Connection, session: Session, messages: Sequence[Message]) -> in
     """How many of `messages` are the session's whole conversation again, which a caller sent under new ids."""
     places = [place for place, message in enumerate(messages) if _is_speech(message)]
     archived = (stored.message for stored in archive.messages(db, session))
-    said = [(each.role, each.content) for each in islice(filter(_is_speech, archived), len(places) + 1)]
-    again = [(messages[place].role, messages[place].content) for place in places[: len(said)]]
+    said = [(each.role, essence(each.content)) for each in islice(filter(_is_speech, archived), len(places) + 1)]
+    again = [(messages[place].role, essence(messages[place].content)) for place in places[: len(said)]]
     return places[len(said) - 1] + 1 if len(said) > 1 and said == again else 0
 
 

@@ -10,6 +10,7 @@ from typing import Any, cast
 from memengine import arguments, history
 from memengine.agent.prompt import TOOL_NAMES
 from memengine.asynchronous import AsyncMemory
+from memengine.credentials import redacted
 from memengine.errors import BudgetTooSmallError
 from memengine.integrations import response_items
 from memengine.integrations.binding import Binding
@@ -115,11 +116,13 @@ class MemorySession:
             same = {"id": last.id, "timestamp": last.timestamp}
             remainder = [message.model_copy(update=same) for message in response_items.to_messages(rest)]
             history.forget(db, namespace, self.session_id, [last.id])
-            archive.append(db, namespace, self.session_id, remainder)
+            archive.append(db, namespace, self.session_id, remainder, redact=False)  # as it was stored
         engine.changed(namespace)
         return popped
 
     def _within_budget(self, items: list[Item]) -> list[Item]:
+        if self._memory._engine.settings.redact:
+            items = redacted(items)
         if self._room(items) >= 0:
             return items
         last = self._tail(1)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from memengine.credentials import redacted
 from memengine.llm.dialect import Json, is_too_long
 from memengine.llm.errors import BadReplyError, PromptTooLongError, ServerError, ServerTimeoutError, StatusError
 from memengine.llm.meter import Meter
@@ -88,6 +89,8 @@ class Client:
 
     def _complete(self, request: Json, max_tokens: int | None, schema: Json | None) -> Completion:
         """Send until the server takes the request's form, and a few times more if it is busy or down."""
+        if self.server.endpoint.redact:  # a question, a system prompt and an older store have passed no other gate
+            request = redacted(request)
         first = dialect = self.server.dialect
         retries, size = 0, count_tokens(json.dumps(request, ensure_ascii=False))
         while True:

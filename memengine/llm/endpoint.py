@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from memengine.config import Settings, check_key, check_url
+from memengine.credentials import redacted
 from memengine.errors import SettingsError
 
 DEFAULT_MODEL = "gpt-4o-mini"
@@ -18,6 +19,8 @@ class Endpoint:
     key: str = field(repr=False)
     from_environment: bool
     """Whether the `OPENAI_*` variables are meant for this server."""
+    redact: bool = True
+    """Whether credentials are taken out of what it is sent."""
 
     def __str__(self) -> str:
         parts = urlsplit(self.url)
@@ -27,7 +30,7 @@ class Endpoint:
         """`text` without our secrets, which some servers quote in their errors."""
         for secret in filter(None, (self.key, urlsplit(self.url).password)):
             text = text.replace(secret, "[key]")
-        return text
+        return redacted(text)
 
 
 def find_endpoint(settings: Settings) -> Endpoint | None:
@@ -38,14 +41,15 @@ def find_endpoint(settings: Settings) -> Endpoint | None:
     if settings.llm_base_url:
         if not settings.llm_model:
             raise SettingsError("llm_base_url is set, but llm_model is not. Name a model that the server offers.")
-        return Endpoint(settings.llm_model, settings.llm_base_url, key, from_environment=False)
+        return Endpoint(settings.llm_model, settings.llm_base_url, key, from_environment=False, redact=settings.redact)
     url, key = _variable("OPENAI_BASE_URL"), key or _variable("OPENAI_API_KEY")
     if not url and not key:
         raise SettingsError(
             "An LLM is configured, but neither a key nor a server. Set OPENAI_API_KEY or llm_api_key "
             "for OpenAI, or llm_base_url for another server."
         )
-    return Endpoint(settings.llm_model or DEFAULT_MODEL, url or _OPENAI_URL, key, from_environment=True)
+    model = settings.llm_model or DEFAULT_MODEL
+    return Endpoint(model, url or _OPENAI_URL, key, from_environment=True, redact=settings.redact)
 
 
 def _variable(name: str) -> str:

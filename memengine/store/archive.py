@@ -4,8 +4,9 @@ import hashlib
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from memengine.errors import ConflictError
-from memengine.message import Message
+from memengine.message import Message, without_credentials
 from memengine.models import AddResult
+from memengine.sameness import difference
 from memengine.store import entries
 from memengine.store.database import Connection, bump_revision, insert, key_list
 from memengine.store.rows import Session, Stored, message_columns, read_message
@@ -48,14 +49,20 @@ def source_of(db: Connection, session: Session) -> str | None:
 
 
 def append(
-    db: Connection, namespace: str, name: str, messages: Sequence[Message], source: str | None = None
+    db: Connection,
+    namespace: str,
+    name: str,
+    messages: Sequence[Message],
+    source: str | None = None,
+    *,
+    redact: bool = True,
 ) -> AddResult:
     """The one gate into the archive. What passes it is in the keyword index in the same transaction."""
     if not messages:
         return AddResult(ids=[], added=0, skipped=0)
     session = find_session(db, namespace, name) or _create_session(db, namespace, name, source)
     named = {message.id for message in messages}
-    ids, added = [], 0
+    ids, added, redacted = [], 0, 0
     for message in messages:
         if not message.id:
             message = message.model_copy(update={"id": _fresh_id(db, session, named)})
@@ -63,20 +70,24 @@ def append(
         if held := find_message(db, session, message.id):
             _require_same(held.message, message, name)
             continue
+        message, found = without_credentials(message) if redact else (message, 0)
+        redacted += found
         key = insert(db, "messages", session=session.key, **message_columns(message))
         entries.add_message(db, session, Stored(key, message))
         added += 1
-    return AddResult(ids=ids, added=added, skipped=len(ids) - added)
+    return AddResult(ids=ids, added=added, skipped=len(ids) - added, redacted=redacted)
 
 
-def count_new(db: Connection, namespace: str, name: str, messages: Sequence[Message]) -> int:
-    """How many of these messages, which all have ids, `append` would add. It raises as `append` would."""
+def rehearse(db: Connection, namespace: str, name: str, messages: Sequence[Message], *, redact: bool) -> AddResult:
+    """What `append` would return for these messages, which all have ids. It raises as `append` would."""
     session = find_session(db, namespace, name)
     new: dict[str, Message] = {}
     for message in messages:
         held = find_message(db, session, message.id) if session else None
         _require_same(held.message if held else new.setdefault(message.id, message), message, name)
-    return len(new)
+    redacted = sum(without_credentials(message)[1] for message in new.values()) if redact else 0
+    ids = [message.id for message in messages]
+    return AddResult(ids=ids, added=len(new), skipped=len(ids) - len(new), redacted=redacted)
 
 
 def find_message(db: Connection, session: Session, message_id: str) -> Stored | None:
@@ -193,9 +204,8 @@ def _fresh_id(db: Connection, session: Session, reserved: Container[str]) -> str
 
 
 def _require_same(held: Message, given: Message, session: str) -> None:
-    for field in ("role", "content", "name", "tool_calls", "tool_call_id"):
-        if getattr(held, field) != getattr(given, field):
-            raise ConflictError(
-                f"The id {given.id!r} is taken in session {session!r} by a message with other {field}. "
-                "Give this one a new id or none, or forget the old one first."
-            )
+    if field := difference(held, given):
+        raise ConflictError(
+            f"The id {given.id!r} is taken in session {session!r} by a message with other {field}. "
+            "Give this one a new id or none, or forget the old one first."
+        )

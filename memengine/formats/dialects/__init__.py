@@ -12,6 +12,7 @@ from memengine.errors import InvalidInputError
 from memengine.formats.dialects import anthropic, blocks, completion, langchain, responses
 from memengine.formats.shapes import Fields
 from memengine.message import Message, to_message
+from memengine.sameness import alike
 
 DIALECTS = (langchain, completion, anthropic, responses)
 """The first that recognises a message converts it."""
@@ -93,5 +94,5 @@ def _as_one(reply: Sequence[Message]) -> Message:
 
 def _is_start_of(given: Message, stored: Message) -> bool:
     calls = given.tool_calls
-    is_shorter = len(calls) < len(stored.tool_calls) and calls == stored.tool_calls[: len(calls)]
-    return is_shorter and given.content == stored.content
+    is_shorter = len(calls) < len(stored.tool_calls) and alike(stored.tool_calls[: len(calls)], calls)
+    return is_shorter and alike(stored.content, given.content)

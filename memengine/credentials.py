@@ -1,0 +1,117 @@
+"""Credentials in well-known formats, and text without them. docs/privacy.md lists the formats.
+
+Every pattern either takes what it has scanned or gives up within a fixed distance, so time is linear in the text.
+"""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, cast
+
+import regex
+
+T = TypeVar("T")
+
+_ALNUM, _URLSAFE, _BASE64 = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[A-Za-z0-9+/=]"
+# Not inside a word. An escape of JSON's or a URL's, or a terminal's colour, ends in a letter but is no word.
+_START = r"(?:^|[^A-Za-z0-9]|\\[nrtbf]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]{0,12}m)"
+_END = f"(?!{_ALNUM})"
+# A run that is longer than a word, which tells a key from a hyphenated name.
+_RANDOM = rf"(?={_URLSAFE}{{0,120}}?{_ALNUM}{{16}}){_URLSAFE}{{20,}}+"
+
+# What may stand between the lines of a key: breaks, and the marks of a quotation, a diff, a listing or source code.
+_GAP = r"""(?:\\{1,8}[nrt"]|[\s>#*|+,'"→:]|-(?!-{0,4}END)|\d{1,6}(?=[\t→:|]|\\t)){0,120}+"""
+_KEY_LINE = rf"""(?!\d++\b)(?:{_BASE64}++|\\/)++(?!"\s?:)"""
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    rf'(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\"]{{0,100}}+){{0,4}}+'
+    rf"(?:{_GAP}(?=(?:{_BASE64}|\\/){{16}}){_KEY_LINE})++"
+    rf"(?:(?:{_GAP}{_KEY_LINE}){{0,2}}+{_GAP}-----END [A-Z0-9 ]{{0,40}}-----)?"
+)
+
+PLACEHOLDER = "[redacted "
+"""How each one begins."""
+_OPAQUE = ("encrypted_content", "thought_signature")
+"""Fields that a provider made for itself, and refuses if they are changed."""
+
+
+class _Format(NamedTuple):
+    placeholder: str
+    prefix: str
+    pattern: regex.Pattern[str]
+
+
+def _format(label: str, prefix: str, rest: str) -> _Format:
+    # Plain words, so that a search finds the place, and valid inside a JSON string.
+    return _Format(f"{PLACEHOLDER}{label}]", prefix, regex.compile(f"{prefix}(?<={_START}{prefix}){rest}"))
+
+
+_FORMATS = (
+    _Format(f"{PLACEHOLDER}private key]", "-----BEGIN ", regex.compile(_PRIVATE_KEY)),
+    _format("JSON web token", "eyJ", rf"(?<![_-]eyJ){_URLSAFE}{{8,}}+\.eyJ{_URLSAFE}{{8,}}+\.{_URLSAFE}{{16,}}+"),
+    _format("Anthropic key", "sk-ant-", _RANDOM),
+    _format("API key", "sk-", f"(?:proj|svcacct|admin|None|or|lf|live|test)-{_RANDOM}"),
+    _format("API key", "sk-", f"(?![a-z]{{0,31}}+{_END}){_ALNUM}{{20}}{_URLSAFE}*+"),
+    _format("Stripe key", "[sr]k_(?:live|test)_", f"{_ALNUM}{{16,}}+"),
+    _format("Stripe key", "whsec_", f"{_BASE64}{{32,}}+"),
+    _format("GitHub token", "gh[pousr]_", f"{_ALNUM}{{30,}}+"),
+    _format("GitHub token", "github_pat_", _RANDOM),
+    _format("GitLab token", "gl(?:pat|rt|dt|ptt)-", f"(?={_URLSAFE}{{0,19}}[A-Z0-9]|{_ALNUM}{{20}}){_URLSAFE}{{20,}}+"),
+    _format("AWS key", "A[KS]IA", f"[A-Z0-9]{{16}}{_END}"),
+    _format(
+        "AWS secret",
+        "(?:secret_access_key|SECRET_ACCESS_KEY|[Ss]ecretAccessKey)",
+        rf"""[\s\\"':=]{{1,12}}+\K[A-Za-z0-9+/]{{40}}{_END}""",
+    ),
+    _format("Google key", "AIza", f"{_URLSAFE}{{35}}{_END}"),
+    _format("Google key", "GOCSPX-", f"{_URLSAFE}{{24,}}+"),
+    _format("Google token", r"ya29\.", f"{_URLSAFE}{{30}}[A-Za-z0-9_.-]*+"),
+    _format("Slack token", "x(?:ox[abeprs]|app)-", rf"\d{_URLSAFE}{{16,}}+"),
+    _format("Slack webhook", r"hooks\.slack\.com/services/", r"\KT[A-Za-z0-9/]{30,}+"),
+    _format("Hugging Face token", "hf_", f"{_ALNUM}{{34,}}+"),
+    _format("Groq key", "gsk_", f"{_ALNUM}{{40,}}+"),
+    _format("xAI key", "xai-", f"{_ALNUM}{{60,}}+"),
+    _format("npm token", "npm_", f"{_ALNUM}{{36,}}+"),
+    _format("PyPI token", "pypi-AgE", f"{_URLSAFE}{{50,}}+"),
+    _format("SendGrid key", r"SG\.", rf"{_URLSAFE}{{22}}\.{_URLSAFE}{{43}}{_END}"),
+)
+_SHORTEST = 20  # characters
+_ANY_PREFIX = re.compile("|".join(each.prefix for each in _FORMATS))
+
+
+class Redactor:
+    """Replaces credentials, and keeps count of the different ones that it has met."""
+
+    def __init__(self) -> None:
+        self._met: set[str] = set()
+
+    @property
+    def count(self) -> int:
+        return len(self._met)
+
+    def text(self, text: str) -> str:
+        if len(text) < _SHORTEST or not _ANY_PREFIX.search(text):
+            return text
+        for each in _FORMATS:
+            if re.search(each.prefix, text):
+                text = each.pattern.sub(partial(self._replace, each.placeholder), text)
+        return text
+
+    def value(self, value: Any) -> Any:
+        """The same for every text in nested lists and dicts, keys included."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, list | tuple):
+            return [self.value(inner) for inner in value]
+        if isinstance(value, Mapping):
+            return {self.value(key): inner if key in _OPAQUE else self.value(inner) for key, inner in value.items()}
+        return value
+
+    def _replace(self, placeholder: str, found: regex.Match[str]) -> str:
+        self._met.add(found[0])
+        return placeholder
+
+
+def redacted(value: T) -> T:
+    """A text, or nested lists and dicts, with a placeholder for each credential."""
+    return cast(T, Redactor().value(value))

@@ -1,0 +1,82 @@
+"""Recalled copies: forgotten words that came back into the archive inside a recalled block."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import regex
+
+from memengine import transcript
+from memengine.message import Message, free_fields
+from memengine.text.sentences import sentences
+from memengine.text.terms import UNSPACED, terms
+
+_WORD = regex.compile(rf"(?V1)[{UNSPACED}]|[\w--[{UNSPACED}]]++")
+_RUN = 4  # words
+_TELLING_ID = 6  # characters; a shorter id is likely another session's as well
+
+
+class Wording:
+    """What forgotten messages said, so that it is known in an excerpt, a summary or a tool's reply."""
+
+    def __init__(self, texts: Iterable[str], sessions: Iterable[str]) -> None:
+        """`sessions` are the names of those that are forgotten whole."""
+        self._runs: set[int] = set()
+        self._terms: set[str] = set()
+        self._names = [f"session={transcript.quoted(name)}" for name in sessions]
+        for text in texts:
+            self._learn(text)
+
+    def is_quoted(self, block: str, is_still_said: Callable[[str], bool]) -> bool:
+        """Whether `block` has a run of these words, or a word that nothing else in the namespace has."""
+        words = _words(block)
+        return (
+            any(not self._runs.isdisjoint(_runs(words, length)) for length in range(1, _RUN + 1))
+            or any(name in block for name in self._names)
+            or not all(map(is_still_said, self._terms.intersection(terms(block))))
+        )
+
+    def _learn(self, text: str) -> None:
+        words = _words(text)
+        self._terms.update(terms(text))
+        self._runs.update(_runs(words, min(_RUN, len(words))))
+        for sentence in map(_words, sentences(text)):
+            if 1 < len(sentence) < _RUN:
+                self._runs.update(_runs(sentence, len(sentence)))
+
+
+def shown_texts(message: Message) -> Iterator[str]:
+    """All of a message that a recall, a window or a tool may have shown."""
+    yield transcript.body(message)
+    yield from map(transcript.without_echo, _texts(message.model_extra))
+    yield message.name or ""
+    if len(message.id) >= _TELLING_ID:
+        yield message.id
+
+
+def blanked(message: Message, is_quoted: Callable[[str], bool]) -> Message:
+    """`message` with the recalled blocks emptied that quote something, wherever it holds them."""
+
+    def within(value: Any) -> Any:
+        if isinstance(value, str):
+            return transcript.blank_echoes(value, is_quoted)
+        if isinstance(value, dict):
+            return {key: within(inner) for key, inner in value.items()}
+        return list(map(within, value)) if isinstance(value, list) else value
+
+    return message.model_copy(update=within(free_fields(message)))
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def _runs(words: Sequence[str], length: int) -> Iterator[int]:
+    return map(hash, zip(*(words[start:] for start in range(length)), strict=False))
