@@ -1,12 +1,11 @@
 """Recalled copies: forgotten words that came back into the archive inside a recalled block."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
 import regex
 
 from memengine import transcript
-from memengine.message import Message, free_fields
+from memengine.message import Message, free_fields, map_texts
 from memengine.text.sentences import sentences
 from memengine.text.terms import UNSPACED, terms
 
@@ -55,15 +54,8 @@ def shown_texts(message: Message) -> Iterator[str]:
 
 def blanked(message: Message, is_quoted: Callable[[str], bool]) -> Message:
     """`message` with the recalled blocks emptied that quote something, wherever it holds them."""
-
-    def within(value: Any) -> Any:
-        if isinstance(value, str):
-            return transcript.blank_echoes(value, is_quoted)
-        if isinstance(value, dict):
-            return {key: within(inner) for key, inner in value.items()}
-        return list(map(within, value)) if isinstance(value, list) else value
-
-    return message.model_copy(update=within(free_fields(message)))
+    fields = map_texts(lambda text: transcript.blank_echoes(text, is_quoted), free_fields(message))
+    return message.model_copy(update=fields)
 
 
 def _texts(value: object) -> Iterator[str]:

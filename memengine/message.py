@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -150,6 +150,15 @@ def free_fields(message: Message) -> dict[str, Any]:
     """The fields that may hold any text, unless they are empty."""
     fields = {field: getattr(message, field) for field in ("content", "name", "tool_calls", "metadata")}
     return {field: value for field, value in (fields | (message.model_extra or {})).items() if value}
+
+
+def map_texts(change: Callable[[str], str], value: Any) -> Any:
+    """A JSON value with each of its texts changed."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: map_texts(change, inner) for key, inner in value.items()}
+    return [map_texts(change, inner) for inner in value] if isinstance(value, list) else value
 
 
 def without_credentials(message: Message) -> tuple[Message, int]:

@@ -5,7 +5,7 @@ import json
 
 from memengine import transcript
 from memengine.credentials import PLACEHOLDER, redacted
-from memengine.message import Message
+from memengine.message import Message, map_texts
 
 
 def difference(held: Message, given: Message) -> str | None:
@@ -23,7 +23,7 @@ def alike(held: object, given: object) -> bool:
     if PLACEHOLDER in both:
         held, given = redacted(held), redacted(given)
     if transcript.FORGOTTEN in both:
-        held, given = (transcript.without_echo(json.dumps(each)) for each in (held, given))
+        held, given = map_texts(transcript.without_echo, [held, given])
     return held == given
 
 

@@ -16,6 +16,7 @@ from memengine.integrations.langchain import MemoryMiddleware, MemoryRetriever
 from memengine.text.budget import count_tokens
 from memengine.window import chat
 from tests.llm_server import calls, says
+from tests.privacy.support import KEY
 from tests.support import assistant, notes, user
 
 THREAD = {"configurable": {"thread_id": "chat"}}
@@ -169,3 +170,19 @@ def test_the_example_runs(run_example, model, server, monkeypatch):
     monkeypatch.setattr("langchain.chat_models.init_chat_model", lambda name: model)
     assert "] The locker code is 48213." in run_example("LangChain")
     assert "48213" in server.requests[1].prompt
+
+
+def test_a_key_that_the_state_holds_is_not_sent(server, make):
+    make().invoke({"messages": [user(f"Deploy with {KEY}")]}, THREAD)
+    assert server.requests[0].messages[-1]["content"] == "Deploy with [redacted API key]"
+
+
+def test_a_recalled_copy_that_the_state_holds_is_not_sent_after_forgetting(quick, server, make):
+    quick.add(user("The locker code is 48213.", id="code"), session="notes")
+    agent = make(checkpointer=InMemorySaver())
+    server.script(calls(("databus_query", {"id": "code", "session": "notes"})), says("Noted."))
+    agent.invoke({"messages": [user("Look it up.")]}, THREAD)
+    assert "48213" in server.requests[-1].prompt
+    quick.forget(session="notes")
+    agent.invoke({"messages": [user("Go on.")]}, THREAD)
+    assert "Look it up." in server.requests[-1].prompt and "48213" not in server.requests[-1].prompt
