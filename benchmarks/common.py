@@ -1,40 +1,20 @@
 """What the benchmarks share."""
 
 import argparse
-import gzip
 import json
-import math
 import os
 import platform
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, get_args
 
 from memengine import Memory
+from memengine.experiments.files import Part, load_json
+from memengine.experiments.measures import quarter
 
-Part = Literal["training", "held-out", "all"]
-T = TypeVar("T")
-
-
-def part_of(samples: list[T], part: Part, training: int) -> list[T]:
-    """The weights are fitted on a data set's first `training` samples, and on none of the rest."""
-    return {"training": samples[:training], "held-out": samples[training:], "all": samples}[part]
-
-
-def quarter(text: str) -> int:
-    """The token counter of every measure, so that figures compare between tools."""
-    return math.ceil(len(text) / 4)
-
-
-def folded(text: str) -> str:
-    return " ".join(text.split())
-
-
-def load_json(path: Path) -> Any:
-    data = path.read_bytes()
-    return json.loads(gzip.decompress(data) if path.suffix == ".gz" else data)
+__all__ = ["load_json", "parser", "percent", "quarter", "report", "scratch_memory"]
 
 
 def parser(description: str | None, *, parts: bool = True) -> argparse.ArgumentParser:

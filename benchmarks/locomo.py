@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from benchmarks import locomo_data
 from benchmarks.common import parser, percent, report, scratch_memory
-from benchmarks.locomo_data import Conversation
 from benchmarks.rankings import each_ranking
 from benchmarks.typed_chat import retyped
 from memengine import Memory
+from memengine.experiments import locomo
+from memengine.experiments.locomo import Conversation
 
 Filled = Sequence[tuple[Conversation, Memory]]
 
@@ -32,20 +32,19 @@ def evidence_recall(filled: Filled, budget: int, *, baselines: bool, ablate: boo
             for ranking in each_ranking(baselines=baselines, ablate=ablate):
                 text = memory.recall(question.text, max_tokens=budget, mode="archive").text
                 scores[ranking].append(question.evidence_recall(text))
-            scores[f"memengine, category {question.category}"].append(scores["memengine"][-1])
+            scores[f"memengine, {question.kind}"].append(scores["memengine"][-1])
     return {"questions": len(scores["memengine"])} | {name: percent(values) for name, values in scores.items()}
 
 
 def gate(filled: Filled, budget: int) -> dict[str, Any]:
     asked = []
     for conversation, memory in filled:
-        summaries = [summary for summary in memory.summaries() if summary.generation == 1]
+        summaries = memory.summaries()
         for question in filter(lambda question: question.literal, conversation.questions):
-            covering = " ".join(each.text for each in summaries if question.evidence.keys() & each.message_ids)
             auto = memory.recall(question.text, max_tokens=budget)
             forced = [memory.recall(question.text, max_tokens=budget, mode=mode) for mode in ("summaries", "archive")]
             answered = [question.answered_by(result.text) for result in (auto, *forced)]
-            asked.append(Gated(question.answered_by(covering), auto.coverage.score, not auto.fallback, *answered))
+            asked.append(Gated(question.retained_by(summaries), auto.coverage.score, not auto.fallback, *answered))
     bins = [(low, [each for each in asked if low < each.score <= low + 0.2]) for low in (0, 0.2, 0.4, 0.6, 0.8)]
     return {
         "questions": len(asked),
@@ -93,7 +92,7 @@ def main() -> None:
     options.add_argument("--typed", action="store_true", help="evidence recall on the simulation of typed chat")
     options.add_argument("--reranker", help="evidence recall with this cross-encoder")
     arguments = options.parse_args()
-    conversations = locomo_data.load(arguments.data, arguments.part)
+    conversations = locomo.load(arguments.data, arguments.part)
     with scratch_memory(arguments.store, reranker=arguments.reranker) as memory:
         filled = [
             (each, each.remember(memory))
@@ -105,7 +104,7 @@ def main() -> None:
         )
         if not arguments.typed and not arguments.reranker:
             figures["gate"] = gate(filled, arguments.max_tokens)
-            figures["not_found"] = not_found(filled, locomo_data.load(arguments.data))
+            figures["not_found"] = not_found(filled, locomo.load(arguments.data))
     report(figures)
 
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from rich.console import Console
 from rich.progress import track
 
-from benchmarks import longmemeval_data
 from benchmarks.common import parser, percent, report, scratch_memory
 from benchmarks.rankings import each_ranking
+from memengine.experiments import longmemeval
 
 
 def main() -> None:
@@ -16,12 +16,11 @@ def main() -> None:
     arguments = options.parse_args()
     found: dict[str, list[bool]] = defaultdict(list)
     with scratch_memory(arguments.store) as memory:
-        for question in track(longmemeval_data.load(arguments.data, arguments.part), console=Console(stderr=True)):
+        for question in track(longmemeval.load(arguments.data, arguments.part), console=Console(stderr=True)):
             view = question.remember(memory)
             for ranking in each_ranking(ablate=arguments.ablate):
-                sessions = dict.fromkeys(hit.session for hit in view.search(question.text, k=100, now=question.now))
-                found[ranking].append(question.answer_sessions <= set(list(sessions)[:5]))
-            found[f"memengine, {question.sample['question_type']}"].append(found["memengine"][-1])
+                found[ranking].append(question.all_recalled(view.search(question.text, k=100, now=question.now)))
+            found[f"memengine, {question.kind}"].append(found["memengine"][-1])
     report(
         {"questions": len(found["memengine"]), "recall_all@5": {name: percent(each) for name, each in found.items()}}
     )

@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import quarter, report, scratch_memory
-from benchmarks.mrcr_corpus import BLOCKS, Corpus, generate
-from benchmarks.mrcr_embedders import CachedEmbedder, NoEmbedder
-from benchmarks.mrcr_scoring import account, paired, score
+from benchmarks.mrcr_scoring import account, score
 from memengine import LLMError, Memory, Recall, Summary
 from memengine.embed import DEFAULT_MODEL
-from memengine.embed.choice import load_embedder
+from memengine.experiments.corpus import BLOCKS, Corpus, generate
+from memengine.experiments.embedders import CachedEmbedder, as_embedder
+from memengine.experiments.needles import paired
 
 SESSION = "mrcr"
 WINDOW_TOKENS, RECALL_TOKENS = 128_000, 8_000
@@ -172,7 +172,7 @@ def main(arguments: list[str] | None = None) -> None:
     seconds: dict[str, float] = {}
     with timed(seconds, "generate"):
         corpus = generate(options.seed, blocks=round(options.scale * BLOCKS))
-    model = NoEmbedder() if options.embedder == "none" else load_embedder(options.embedder, options.device)
+    model = as_embedder(options.embedder, options.device)
     with closing(CachedEmbedder(model, options.embedder, options.vector_cache)) as embedder, timed(seconds, "runs"):
         runs = [run(corpus, ratio, llm=options.llm, embedder=embedder) for ratio in options.ratio or RATIOS]
     report(

@@ -1,18 +1,12 @@
 """Scoring by rule: which planted facts a text holds, and where each summary and turn of a session went."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from benchmarks.mrcr_corpus import DEPTHS, WORDINGS, Corpus, Fact
 from memengine import Message, Summary, Tombstone
-
-
-def paired(text: str, facts: Sequence[Fact]) -> list[Fact]:
-    """The facts whose service and key are on one line."""
-    lines = text.splitlines()
-    return [fact for fact in facts if any(_names(line, fact.key) and _names(line, fact.service) for line in lines)]
+from memengine.experiments.corpus import DEPTHS, WORDINGS, Corpus, Fact
+from memengine.experiments.needles import names, paired
 
 
 def score(text: str, corpus: Corpus) -> dict[str, Any]:
@@ -26,14 +20,14 @@ def score(text: str, corpus: Corpus) -> dict[str, Any]:
         return f"{sum(needle in found for needle in among)}/{len(among)}"
 
     return {
-        "hits": sum(_names(text, needle.key) for needle in needles),
+        "hits": sum(names(text, needle.key) for needle in needles),
         "pair_hits": len(found),
         # One long line of services and keys in any order would pass as pair hits.
         "pair_hits_alone_on_their_line": len(paired(plain, found)),
         "word_for_word": sum(needle.statement in text for needle in needles),
         "by_depth": {f"{band}%": share([each for each in needles if each.band == band]) for band in DEPTHS},
         "by_wording": {form: share([each for each in needles if each.wording == form]) for form in WORDINGS},
-        "distractors_returned": sum(_names(text, distractor.key) for distractor in corpus.distractors),
+        "distractors_returned": sum(names(text, distractor.key) for distractor in corpus.distractors),
         "lost": [needle.service for needle in needles if needle not in found],
     }
 
@@ -83,7 +77,3 @@ def account(
         "turns_present": len(present),
         "problems": problems,
     }
-
-
-def _names(text: str, name: str) -> bool:
-    return name in text and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text) is not None

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from transformers import AutoTokenizer
 
-from benchmarks import locomo_data
 from benchmarks.common import load_json, report
+from memengine.experiments.locomo import load as load_conversations
 from memengine.text.budget import count_tokens
 
 TOKENIZERS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
@@ -45,7 +45,7 @@ def corpus(locomo: Path, tau: Path, chinese: Path) -> dict[str, Iterable[str]]:
     digests = (hashlib.sha1(str(number).encode()).hexdigest() for number in range(5_000))
     return {
         "chat": (
-            text for each in locomo_data.load(locomo) for asked in each.questions for text in asked.evidence.values()
+            text for each in load_conversations(locomo) for asked in each.questions for text in asked.evidence.values()
         ),
         "assistant": (message["content"] for message in runs if message["role"] == "assistant"),
         "python": (path.read_text(encoding="utf-8")[2_000:4_000] for path in library),

@@ -8,7 +8,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from benchmarks.locomo_data import Conversation, Question, stems
+from memengine.experiments.locomo import Conversation
+from memengine.experiments.measures import Question, stems
 
 _SLANG = {"you": "u", "your": "ur", "because": "cuz", "really": "rly", "thanks": "thx", "though": "tho", "and": "n"}
 _ASIDES = ["lol", "haha", "omg", "yea", "ikr", "hmm", "wait", "ok ok"]
@@ -53,5 +54,5 @@ def _word(word: str, draw: random.Random) -> str:
 
 def _telling_line(question: Question, burst: dict[str, str]) -> tuple[str, str]:
     """The line that has most of the answer, and then of the question, stands for its turn."""
-    asked = stems(question.text)
-    return max(burst.items(), key=lambda p: (len(stems(p[1]) & question.answer), len(stems(p[1]) & asked), len(p[1])))
+    answer, asked = question.answer_terms, stems(question.text)
+    return max(burst.items(), key=lambda p: (len(stems(p[1]) & answer), len(stems(p[1]) & asked), len(p[1])))

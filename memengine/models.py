@@ -51,6 +51,11 @@ class Summary(Model):
     lineage: list[str] = Field(default_factory=list)
     """The stamps of the first-generation summaries that a fold covers."""
 
+    def _repr_html_(self) -> str:
+        from memengine.display import summary_html
+
+        return summary_html(self)
+
 
 class Tombstone(Model):
     """The record that something left a session's window."""
@@ -109,6 +114,11 @@ class Recall(Model):
     hits: list[Hit]
     """What `text` holds, best first."""
     tokens: int
+
+    def _repr_html_(self) -> str:
+        from memengine.display import recall_html
+
+        return recall_html(self)
 
 
 class Answer(Model):

@@ -8,9 +8,9 @@ import pytest
 
 from benchmarks import mrcr
 from benchmarks.common import quarter
-from benchmarks.mrcr_corpus import DEPTHS, WORDINGS, generate
-from benchmarks.mrcr_embedders import CachedEmbedder, NoEmbedder
 from benchmarks.mrcr_scoring import account, score
+from memengine.experiments.corpus import DEPTHS, WORDINGS, generate
+from memengine.experiments.embedders import CachedEmbedder, NoEmbedder
 from tests.llm_server import ScriptedServer, fails, says
 
 SMALL = {"blocks": 8, "block_characters": 12_000, "needles": 10, "distractors": 10}

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import product
 
+from memengine.errors import InvalidInputError
+
 BLOCKS, BLOCK_CHARACTERS, NEEDLES, DISTRACTORS = 64, 118_500, 128, 384
 DEPTHS = (10, 30, 50, 70, 90)
 """The middle of each fifth of the corpus, in percent."""
@@ -171,15 +173,22 @@ def generate(
     distractors: int = DISTRACTORS,
 ) -> Corpus:
     rng = random.Random(seed)
-    services = _services(rng, needles + distractors + _BYSTANDERS)
-    asked = _facts(rng, services[:needles], blocks)
-    unasked = _facts(rng, services[needles:-_BYSTANDERS], blocks)
-    writer = _Writer(rng, services[-_BYSTANDERS:])
+    asked, unasked, bystanders = draw(rng, needles, distractors, blocks)
+    writer = _Writer(rng, bystanders)
     texts = []
     for block in range(blocks):
         planted = [(fact.depth * blocks - block, fact.statement) for fact in asked + unasked if fact.block == block]
         texts.append(writer.block(block_characters, planted))
     return Corpus(texts, asked, unasked)
+
+
+def draw(rng: random.Random, needles: int, distractors: int, blocks: int) -> tuple[list[Fact], list[Fact], list[str]]:
+    """The needles, the distractors, and services that have no key."""
+    if needles + distractors > (most := len(_STEMS) * len(_ROLES) - _BYSTANDERS):
+        raise InvalidInputError(f"There are names for {most} needles and distractors together. Ask for fewer.")
+    services = _services(rng, needles + distractors + _BYSTANDERS)
+    asked = _facts(rng, services[:needles], blocks)
+    return asked, _facts(rng, services[needles:-_BYSTANDERS], blocks), services[-_BYSTANDERS:]
 
 
 def _services(rng: random.Random, count: int) -> list[str]:

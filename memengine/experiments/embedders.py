@@ -1,4 +1,4 @@
-"""Embedders that make a run over millions of tokens affordable."""
+"""Embedders that make many runs, or one over millions of tokens, affordable."""
 
 import hashlib
 import sqlite3
@@ -6,10 +6,13 @@ import threading
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from memengine.embed import Embedder, Vectors
+from memengine.embed.choice import Precision, load_embedder
+from memengine.embed.sentence import SentenceEmbedder
 
 
 class NoEmbedder:
@@ -36,6 +39,7 @@ class CachedEmbedder:
 
     def __init__(self, embedder: Embedder, name: str, path: Path | None = None) -> None:
         self.name = name
+        self.on_card = getattr(embedder, "on_card", False)
         self._embedder = embedder
         if split := getattr(embedder, "split", None):
             self.split = cache(split)
@@ -58,3 +62,10 @@ class CachedEmbedder:
     def _stored(self, digest: bytes) -> Vectors | None:
         row = self._db.execute("SELECT vector FROM vectors WHERE digest = ?", (digest,)).fetchone()
         return np.frombuffer(row[0], dtype=np.float32) if row else None
+
+
+def as_embedder(given: Any, device: str, precision: Precision = "auto") -> Embedder:
+    """What the `embedder` setting takes, or "none"."""
+    if isinstance(given, str):
+        return NoEmbedder() if given == NoEmbedder.name else load_embedder(given, device, precision)
+    return given if hasattr(given, "embed") else SentenceEmbedder(given)

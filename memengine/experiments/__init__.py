@@ -1,0 +1,56 @@
+"""Recall against compression, on public, generated or your own histories. See docs/experiments.md.
+
+Only the names in `__all__` are public. Those that need pandas or matplotlib load on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from memengine.display import beside_source
+from memengine.experiments.chat import generate_chat
+from memengine.experiments.history import History
+from memengine.experiments.locomo import load_locomo
+from memengine.experiments.longmemeval import load_longmemeval
+from memengine.experiments.measures import Question
+from memengine.experiments.needles import generate_needles
+from memengine.experiments.sessions import load_sessions
+from memengine.integrations.extras import from_extra
+
+if TYPE_CHECKING:
+    from memengine.experiments.plots import plot_calibration, plot_compression, plot_depth, plot_fallback
+    from memengine.experiments.results import aggregate, recut
+    from memengine.experiments.sweeping import sweep
+
+__all__ = [  # noqa: RUF022
+    # Data
+    "History",
+    "Question",
+    "load_locomo",
+    "load_longmemeval",
+    "load_sessions",
+    "generate_chat",
+    "generate_needles",
+    # Measuring
+    "sweep",
+    "recut",
+    "aggregate",
+    # Showing
+    "plot_compression",
+    "plot_fallback",
+    "plot_calibration",
+    "plot_depth",
+    "beside_source",
+]
+
+_HOMES = {"sweep": "sweeping", "recut": "results", "aggregate": "results"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    with from_extra("experiments"):
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'plots')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,57 @@
+"""Reading the files that data sets come in."""
+
+import gzip
+import json
+import logging
+import os
+import tempfile
+import zlib
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from memengine import arguments
+from memengine.errors import FormatError
+from memengine.memory import Memory
+from memengine.message import Message
+from memengine.text.times import DateOrder
+
+Location = str | os.PathLike[str]
+Part = Literal["training", "held-out", "all"]
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+
+
+def part_of(samples: list[T], part: Part, training: int) -> list[T]:
+    """The weights are fitted on a data set's first `training` samples, and on none of the rest."""
+    return {"training": samples[:training], "held-out": samples[training:], "all": samples}[part]
+
+
+def load_json(path: Location) -> Any:
+    file = arguments.path("The path", path)
+    try:
+        data = file.read_bytes()
+        return json.loads(gzip.decompress(data) if file.suffix == ".gz" else data)
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise FormatError(f"Cannot read {file}: {error}. Name a JSON file, or one gzipped as .gz.") from error
+
+
+def load_samples(path: Location, data_set: str, keys: set[str]) -> list[dict[str, Any]]:
+    samples = load_json(path)
+    if not isinstance(samples, list) or not all(isinstance(each, dict) and keys <= each.keys() for each in samples):
+        raise FormatError(
+            f"{path} is not {data_set}, which is a list of objects with {', '.join(sorted(keys))}. "
+            "Name its publishers' file, or read transcripts with `load_sessions`."
+        )
+    return samples
+
+
+def ingested(path: Location, date_order: DateOrder | None = None) -> dict[str, list[Message]]:
+    """The sessions that `Memory.ingest` finds. What it could not take is logged."""
+    with tempfile.TemporaryDirectory() as scratch, Memory(Path(scratch), background=False) as memory:
+        result = memory.ingest(path, date_order=date_order)
+        for problem in result.problems:
+            _log.warning("%s", problem)
+        if not result.sessions:
+            raise FormatError(f"{path} holds no transcript. docs/formats.md lists what can be read.")
+        return {session: memory.messages(session) for session in memory.sessions()}

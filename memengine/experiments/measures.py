@@ -1,0 +1,87 @@
+"""A question, and the rules by which a text is scored against it. No model judges anything."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+
+import regex
+import Stemmer
+
+from memengine import arguments
+from memengine.errors import InvalidInputError
+from memengine.models import Summary
+from memengine.text.stopwords import STOP_WORDS
+from memengine.text.terms import UNSPACED, token_terms
+
+_PRESENT = 0.8  # the share of an answer's terms that a text must hold
+_UNSPACED_RUN = regex.compile(rf"[{UNSPACED}]+")
+_stemmer = Stemmer.Stemmer("english")
+
+
+def quarter(text: str) -> int:
+    """The token counter of every measure, so that figures compare between tools."""
+    return math.ceil(len(text) / 4)
+
+
+def folded(text: str) -> str:
+    return " ".join(text.split())
+
+
+def stems(text: str) -> set[str]:
+    """Stemmed words without stop words. Script that has no spaces counts in pairs of characters."""
+    if not text.isascii():
+        text = _UNSPACED_RUN.sub(lambda run: f" {' '.join(token_terms(run[0]))} ", text)
+    return set(_stemmer.stemWords([word for word in re.findall(r"\w+", text.lower()) if word not in STOP_WORDS]))
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    answer: str = ""
+    _: KW_ONLY
+    evidence: Mapping[str, str] = field(default_factory=dict)
+    """The passages that hold the answer, by their messages' ids or any other label."""
+    kind: str = "question"
+    now: str | None = None
+    """When it is asked."""
+    depth: float | None = None
+    """How far into the history its answer lies, from 0 to 1."""
+    quotable: bool = True
+    """False if the answer has to be worked out, so that its words in a text would show nothing."""
+
+    def __post_init__(self) -> None:
+        arguments.query(self.text)
+        if not isinstance(self.answer, str) or not isinstance(self.evidence, Mapping):
+            raise InvalidInputError(
+                f"The question {self.text!r:.60} has the answer {self.answer!r:.60} and the evidence "
+                f"{self.evidence!r:.60}. Give the answer as text, and the evidence as a dict of labels and passages."
+            )
+
+    @cached_property
+    def answer_terms(self) -> set[str]:
+        return stems(self.answer) - stems(self.text)
+
+    @cached_property
+    def literal(self) -> bool:
+        """Whether it counts for answer recall: its answer stands in its evidence, if it has any."""
+        return self.quotable and self.answered_by(" ".join(self.evidence.values()) or self.answer)
+
+    def answered_by(self, text: str) -> bool:
+        return self.answer_is_among(stems(text))
+
+    def answer_is_among(self, terms: set[str]) -> bool:
+        wanted = self.answer_terms
+        return bool(wanted) and len(wanted & terms) >= _PRESENT * len(wanted)
+
+    def evidence_recall(self, text: str) -> float:
+        """The share of the evidence that stands whole in `text`. NaN if there is none."""
+        text = folded(text)
+        found = [folded(passage) in text for passage in self.evidence.values()]
+        return sum(found) / len(found) if found else math.nan
+
+    def retained_by(self, summaries: Iterable[Summary]) -> bool:
+        """Whether the first-generation summaries of its evidence hold the answer, taken together."""
+        covering = (each for each in summaries if each.generation == 1 and self.evidence.keys() & each.message_ids)
+        return self.answered_by(" ".join(each.text for each in covering))
