@@ -12,7 +12,7 @@ from memengine.experiments.measures import Question
 
 _SPEAKERS = ("Noor", "Teo")
 _TELLINGS = 3  # of each topic, about other people and with other details
-_STORIES_A_SESSION = 4
+_STORIES_A_SESSION = 16
 _START = datetime(2025, 3, 3, 18, tzinfo=UTC)
 
 
@@ -23,7 +23,7 @@ class _Story(NamedTuple):
 
 
 def generate_chat(*, seed: int = 0) -> list[History]:
-    """Twelve sessions of news among small talk. An answer lies in the news, in an aside, or in a later reply."""
+    """Three sessions of news among small talk. An answer lies in the news, in an aside, or in a later reply."""
     script = tomllib.loads(files(__package__).joinpath("chat.toml").read_text(encoding="utf-8"))
     dice = random.Random(seed)
     stories = [*_stories(script, dice)]

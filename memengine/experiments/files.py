@@ -6,11 +6,11 @@ import logging
 import os
 import tempfile
 import zlib
-from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from memengine import arguments
 from memengine.errors import FormatError
+from memengine.experiments.embedders import NoEmbedder
 from memengine.memory import Memory
 from memengine.message import Message
 from memengine.text.times import DateOrder
@@ -48,7 +48,9 @@ def load_samples(path: Location, data_set: str, keys: set[str]) -> list[dict[str
 
 def ingested(path: Location, date_order: DateOrder | None = None) -> dict[str, list[Message]]:
     """The sessions that `Memory.ingest` finds. What it could not take is logged."""
-    with tempfile.TemporaryDirectory() as scratch, Memory(Path(scratch), background=False) as memory:
+    # Nothing is summarised or embedded here, so a model that a variable names must not be loaded.
+    idle: dict[str, Any] = {"embedder": NoEmbedder(), "summarizer": "extractive", "background": False}
+    with tempfile.TemporaryDirectory() as scratch, Memory(scratch, **idle) as memory:
         result = memory.ingest(path, date_order=date_order)
         for problem in result.problems:
             _log.warning("%s", problem)

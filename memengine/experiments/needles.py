@@ -34,10 +34,10 @@ def names(text: str, name: str) -> bool:
 
 def generate_needles(
     *,
-    needles: int = 40,
-    distractors: int = 120,
-    blocks: int = 12,
-    block_characters: int = 12_000,
+    needles: int = 50,
+    distractors: int = 50,
+    blocks: int = 40,
+    block_characters: int = 3_000,
     haystack: History | None = None,
     seed: int = 0,
 ) -> list[History]:

@@ -34,14 +34,14 @@ def at(steps: Steps, threshold: float) -> Outcome:
     return next(outcome for highest, outcome in steps if threshold <= highest)
 
 
-def measure(memory: Memory, question: Question, budget: int, modes: Sequence[Mode]) -> dict[Mode, Steps]:
+def measure(memory: Memory, question: Question, budget: int, modes: Sequence[Mode]) -> dict[str, Steps]:
     """The engine decides every outcome. One cannot be told from the other modes: a fallback may find nothing, or
     search for only some parts of a question. `Memory` has one threshold, so this goes behind it to the gate.
     """
     inquiry = memory._inquiry(question.text, Filter(), arguments.time("now", question.now))
     turning = _turning_points(inquiry, budget)  # this also embeds the question, which no latency then includes
     alone = _outcome(inquiry, question, budget, "summaries", None)
-    steps: dict[Mode, Steps] = {"summaries": [(1, alone)]}
+    steps: dict[str, Steps] = {"summaries": [(1, alone)]}
     if "archive" in modes:
         steps["archive"] = [(1, _outcome(inquiry, question, budget, "archive", alone))]
     if "auto" in modes:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import pyplot
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from memengine import arguments
 from memengine.errors import InvalidInputError
@@ -28,7 +28,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _STYLES = (("o", "-"), ("s", "--"), ("^", "-."), ("D", ":"), ("v", "-"), ("P", "--"), ("X", "-."))
 _SPELLINGS = {"summary_ratio": "ratio {:g}", "max_tokens": "{:,} tokens", "coverage_threshold": "threshold {:g}"}
 _THRESHOLDS = np.linspace(0, 1, 51).round(2)
-_SCORE_BINS = 5
+_SCORE_BINS = 4
 
 
 def plot_compression(results: pd.DataFrame, *, measure: Measure = "answer_recall", ax: Axes | None = None) -> Axes:
@@ -40,7 +40,7 @@ def plot_compression(results: pd.DataFrame, *, measure: Measure = "answer_recall
         means = means.sort_values("compression")
         _band(ax, means["compression"], means, measure, label=_MODES[mode][0] + suffix, **style)
         if mode == "auto":
-            faint = style | {"color": "0.45", "linestyle": ":", "markerfacecolor": "white"}
+            faint: dict[str, Any] = style | {"color": "0.45", "linestyle": ":", "markerfacecolor": "white"}
             ax.plot(means["compression"], means["fallback"], label=f"Gated: fallback rate{suffix}", **faint)
     ticks = _spaced(sorted(rows.groupby("summary_ratio")["compression"].mean()))
     ax.set_xscale("log")
@@ -52,23 +52,18 @@ def plot_compression(results: pd.DataFrame, *, measure: Measure = "answer_recall
 def plot_fallback(results: pd.DataFrame, *, measure: Measure = "answer_recall", ax: Axes | None = None) -> Axes:
     """Recall against the fallback rate as the threshold goes from 0 to 1. The thresholds that were run are marked."""
     rows = in_mode(_scored(results, measure), "auto")
-    ax = _axes(ax, "What the fallback buys", rows, "Fallback rate (% of questions), as the threshold rises from 0 to 1")
-    series = groups(rows, varying(rows, "coverage_threshold"))
-    for (shared, own), colour in zip(series, cycle(_COLOURS)):
-        curve, run = (
-            aggregate(each, "coverage_threshold", measures=[measure, "fallback"])
-            for each in (recut(own, _THRESHOLDS), own)
-        )
+    cut = recut(rows, sorted({*_THRESHOLDS, *rows["coverage_threshold"]}))
+    ax = _axes(ax, "What the fallback buys", cut, "Fallback rate (% of questions), as the threshold rises from 0 to 1")
+    marks = list(zip(sorted(set(rows["coverage_threshold"])), cycle(marker for marker, _ in _STYLES)))
+    for (shared, own), colour in zip(groups(cut, varying(cut, "coverage_threshold")), cycle(_COLOURS)):
+        curve = aggregate(own, "coverage_threshold", measures=[measure, "fallback"]).set_index("coverage_threshold")
         _band(ax, curve["fallback"], curve, measure, label=_spelt(shared) or "Gated", color=colour)
-        ax.plot(run["fallback"], run[measure], "o", color=colour)
-        for point, same in run.groupby(["fallback", measure]):
-            low, high = same["coverage_threshold"].agg(["min", "max"])
-            label = f"{low:g}" if low == high else f"{low:g}–{high:g}"
-            ax.annotate(label, point, xytext=(0, -13), textcoords="offset points", ha="center", size=8, color=colour)
-    ax.plot([], [], "o", color="0.45", label="Threshold that was run")
-    ax.set_xlim(-0.02, 1.02)
-    ax.xaxis.set_major_formatter(PercentFormatter(1, symbol=""))
-    return _finished(ax, None, measure)
+        for threshold, marker in marks:
+            ax.plot(curve["fallback"][threshold], curve[measure][threshold], marker, color=colour, markersize=7)
+    for threshold, marker in marks:
+        ax.plot([], [], marker, color="0.45", label=f"threshold {threshold:g}")
+    ax.xaxis.set_major_formatter(_percent())
+    return _finished(ax, None, measure, from_zero=False)
 
 
 def plot_calibration(results: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -77,15 +72,15 @@ def plot_calibration(results: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax = _axes(ax, "Calibration of the coverage check", rows, "Coverage score (0: refused by a rule)", spread="bars")
     ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=1, label="Perfect calibration")
     for (shared, own), colour in zip(groups(rows, varying(rows)), cycle(_COLOURS)):
-        binned = own.assign(bin=np.ceil(own["coverage_score"] * _SCORE_BINS))
+        ranks = own["coverage_score"].where(own["coverage_score"] > 0).rank(pct=True).fillna(0)
+        binned = own.assign(bin=np.ceil(ranks * _SCORE_BINS))
         means = aggregate(binned, "bin", measures=["coverage_score", "answer_recall"])
         x, y = means["coverage_score"], means["answer_recall"]
+        label = f"{_spelt(shared) or 'Questions'}: {(ranks > 0).sum()} in equal groups, {(ranks == 0).sum()} refused"
         ax.vlines(x, means["answer_recall_low"], means["answer_recall_high"], color=colour, alpha=0.4)
-        ax.plot(x[x > 0], y[x > 0], "o-", color=colour, label=_spelt(shared) or "Questions with similar scores")
+        ax.plot(x[x > 0], y[x > 0], "o-", color=colour, label=label)
         ax.plot(x[x == 0], y[x == 0], "s", color=colour)
-        for point, count in zip(zip(x, y, strict=True), means["questions"], strict=True):
-            ax.annotate(f"n={count}", point, xytext=(5, -11), textcoords="offset points", size=8, color=colour)
-    ax.set_xlim(-0.04, 1.08)
+    ax.set_xlim(-0.04, 1.04)
     return _finished(ax, "The summaries hold the answer (% of questions)", "answer_recall")
 
 
@@ -138,15 +133,23 @@ def _axes(ax: Axes | None, title: str, rows: pd.DataFrame, xlabel: str, spread: 
     return ax
 
 
-def _finished(ax: Axes, ylabel: str | None, measure: str) -> Axes:
-    ax.set(ylabel=ylabel or f"{_name(measure)} (%)", ylim=(-0.04, 1.04))
-    ax.yaxis.set_major_formatter(PercentFormatter(1, symbol=""))
+def _finished(ax: Axes, ylabel: str | None, measure: str, *, from_zero: bool = True) -> Axes:
+    ax.set_ylabel(ylabel or f"{_name(measure)} (%)")
+    if from_zero:
+        ax.set_ylim(-0.04, 1.04)
+    else:
+        ax.set_ylim(min(ax.get_ylim()[0], ax.get_ylim()[1] - 0.1), min(ax.get_ylim()[1], 1.01))
+    ax.yaxis.set_major_formatter(_percent())
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25)
     labels = ax.get_legend_handles_labels()[1]
     columns = max(1, 100 // (max(map(len, labels)) + 5))
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=columns, frameon=False, fontsize=9)
     return ax
+
+
+def _percent() -> FuncFormatter:
+    return FuncFormatter(lambda share, _: f"{round(100 * share, 2):g}")
 
 
 def _spaced(ticks: list[float]) -> list[float]:

@@ -4,7 +4,6 @@ import csv
 import logging
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from memengine import arguments
@@ -38,7 +37,7 @@ def read_questions(path: Location) -> list[Question]:
 def _lines(file: Path) -> list[str]:
     if not file.is_file():
         raise FormatError('there is no such file. Name a CSV with the columns "question" and "answer".')
-    return [*TextFile(Source(str(file), None, file.name, partial(file.open, "rb"))).lines()]
+    return [*TextFile(Source(str(file), None, file.name, lambda: file.open("rb"))).lines()]
 
 
 def _questions(lines: list[str], file: Path) -> Iterator[Question]:

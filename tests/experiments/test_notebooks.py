@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbconvert.preprocessors import ExecutePreprocessor
+
+ROOT = Path(__file__).parents[2]
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+def run(notebook, folder, monkeypatch):
+    """Its outputs. The executed notebook is left in `folder`, to be looked at."""
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("IPYTHONDIR", str(folder / "ipython"))
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    ExecutePreprocessor(timeout=None).preprocess(notebook, {"metadata": {"path": folder}})
+    nbformat.write(notebook, folder / "executed.ipynb")
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def test_all_four_are_kept_without_outputs():
+    assert len(NOTEBOOKS) == 4
+    for path in NOTEBOOKS:
+        assert not any(cell.get("outputs") or cell.get("execution_count") for cell in nbformat.read(path, 4).cells)
+
+
+@each_notebook
+def test_it_runs_from_the_top_and_draws(path, tmp_path, monkeypatch):
+    outputs = run(nbformat.read(path, 4), tmp_path, monkeypatch)
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
+
+
+@each_notebook
+def test_it_takes_the_readers_own_sessions(path, tmp_path, monkeypatch):
+    notebook = nbformat.read(path, 4)
+    (paths,) = (cell for cell in notebook.cells if "SESSIONS = None" in cell.source)
+    paths.source = paths.source.replace("SESSIONS = None", f"SESSIONS = {str(ROOT / 'memengine/cli/sample.json')!r}")
+    notebook.cells.append(nbformat.v4.new_code_cell("print(*set(results.history))"))
+    outputs = run(notebook, tmp_path, monkeypatch)
+    assert outputs[-1].text.startswith("sample.json")
+    assert any("image/png" in output.get("data", {}) for output in outputs)

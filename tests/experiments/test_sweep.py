@@ -1,0 +1,225 @@
+import sqlite3
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from memengine import InvalidInputError, StoreError, SummaryError
+from memengine.compress.extractive import ExtractiveSummarizer
+from memengine.experiments import History, Question, aggregate, outcomes, recut, sweep, workspace
+from tests.llm_server import ScriptedServer, says
+from tests.support import HashEmbedder, quarter, user
+
+
+def run(history, **settings):
+    return sweep(history, **{"embedder": HashEmbedder(), "max_tokens": 200, "progress": False, **settings})
+
+
+@pytest.fixture
+def few(chat):
+    return replace(chat, questions=chat.questions[:4])
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The questions that reach the engine."""
+    questions, measure = [], outcomes.measure
+
+    def recording(memory, question, *rest):
+        questions.append(question.text)
+        return measure(memory, question, *rest)
+
+    monkeypatch.setattr(outcomes, "measure", recording)
+    return questions
+
+
+class Counting(ExtractiveSummarizer):
+    name, blocks = "counting", 0
+
+    def summarize(self, block):
+        self.blocks += 1
+        return super().summarize(block)
+
+
+def test_there_is_one_row_for_each_question_and_setting(few, capsys):
+    models = [HashEmbedder(), "none"]
+    axes = {"embedder": models, "summarizer": ["extractive", Counting()], "max_tokens": np.array([60, 200])}
+    rows = run(few, **axes, coverage_threshold=[0.2, 0.9], progress=True)
+    settings = ["embedder", "summarizer", "max_tokens", "mode", "coverage_threshold"]
+    assert len(rows) == len(rows.drop_duplicates(["number", *settings])) == 4 * 2 * 2 * 2 * (2 + 2)
+    assert (set(rows.embedder), set(rows.summarizer)) == ({"hash", "none"}, {"extractive", "counting"})
+    assert (rows.tokens <= rows.max_tokens).all()
+    assert "32/32" in capsys.readouterr().err
+
+
+def test_compression_costs_recall_and_the_fallback_wins_it_back(results):
+    means = results.groupby(["summary_ratio", "mode"])[["answer_recall", "compression"]].mean()
+    recall = means.answer_recall
+    assert recall[0.1, "summaries"] < recall[0.6, "summaries"]
+    assert recall[0.1, "summaries"] < recall[0.1, "auto"] <= recall[0.1, "archive"]
+    assert means.compression[0.1, "auto"] >= 10 > means.compression[0.6, "auto"]
+
+
+def test_the_fallback_helped_where_it_found_what_the_summaries_lacked(results):
+    wide = results.pivot(index=["summary_ratio", "number"], columns="mode", values=["answer_recall", "helped"])
+    assert (wide.helped.auto == (wide.answer_recall.auto > wide.answer_recall.summaries)).all()
+    assert results.query("helped == 1").fallback.all()
+    assert wide.helped.auto.any()
+
+
+def test_a_recut_is_what_the_engine_gives_at_that_threshold(chat, open_memory):
+    several = [Question(" ".join(each.text for each in chat.questions[n : n + 9 : 3]), "x") for n in range(3)]
+    history = replace(chat, questions=[*chat.questions[:5], *several, Question("Who is Zebulon Quarles?", "x")])
+    rows = run(history, summary_ratio=0.6, mode="auto")
+    scores = sorted({*rows.coverage_score} - {0, 1})
+    cuts = recut(rows, [0, 0.5, 0.85, 0.9, 0.95, 1, scores[0], np.nextafter(scores[0], 1), scores[-1]])
+    for threshold, own in cuts.groupby("coverage_threshold"):
+        settings = {"embedder": HashEmbedder(), "token_counter": quarter, "summary_ratio": 0.6}
+        memory = history.remember(open_memory(coverage_threshold=threshold, **settings))
+        memory.flush()
+        for question, row in zip(history.questions, own.itertuples(), strict=True):
+            recall = memory.recall(question.text, max_tokens=200)
+            assert (row.status, row.fallback, row.tokens) == (recall.status, recall.fallback, recall.tokens)
+            assert (row.coverage_score, row.answer_recall) == (recall.coverage.score, question.answered_by(recall.text))
+    assert set(cuts.status) == {"covered", "recalled", "not_found"}
+    # A question of several parts has more outcomes than "summaries" and "archive".
+    assert cuts.groupby("number").tokens.nunique().max() > 2
+
+
+def test_a_table_can_be_recut_after_it_was_saved(results, tmp_path):
+    results.to_csv(tmp_path / "results.csv", index=False)
+    again, direct = (recut(each, [0.3, 0.95]) for each in (pd.read_csv(tmp_path / "results.csv"), results))
+    assert again.tokens.tolist() == direct.tokens.tolist()
+    assert len(recut(direct, 0.5)) == len(results)
+
+
+def test_no_text_is_embedded_twice_across_settings_and_runs(few, tmp_path):
+    model = HashEmbedder()
+    run(few, embedder=model, summary_ratio=[0.2, 0.4], folder=tmp_path)
+    first = len(model.seen)
+    run(few, embedder=model, summary_ratio=0.8, max_tokens=300, folder=tmp_path)
+    assert len(model.seen) > first
+    assert max(Counter(model.seen).values()) == 1
+
+
+def test_an_interrupted_sweep_goes_on_where_it_stopped(few, tmp_path, asked, monkeypatch):
+    measure, summarizer = outcomes.measure, Counting()
+
+    def interrupted(*arguments):
+        if len(asked) == 2:
+            raise KeyboardInterrupt
+        return measure(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(outcomes, "measure", interrupted)
+        run(few, summarizer=summarizer, folder=tmp_path)
+    blocks = summarizer.blocks
+    resumed = run(few, summarizer=summarizer, folder=tmp_path)
+    assert (asked, summarizer.blocks) == ([question.text for question in few.questions], blocks)
+    whole = run(few, summarizer=summarizer)
+    pd.testing.assert_frame_equal(*(each.drop(columns=["latency_ms", "by_threshold"]) for each in (resumed, whole)))
+
+
+def test_nothing_stale_is_used_again(tmp_path, asked, monkeypatch):
+    def recalled(said, answer="teal", **settings):
+        history = History("paint", {"s": [user(said)]}, [Question("What colour is the shed?", answer)])
+        return run(history, mode="archive", folder=tmp_path, **settings).answer_recall.item()
+
+    assert [recalled("The shed is teal."), recalled("The shed is teal."), len(asked)] == [1, 1, 1]
+    assert [recalled("The shed is mauve."), recalled("The shed is mauve.", "mauve")] == [0, 1]
+    recalled("The shed is teal.", exact_below=10)
+    monkeypatch.setattr(workspace, "_code", lambda: "another version")
+    recalled("The shed is teal.")
+    assert len(asked) == 5
+
+
+def test_an_llm_summarises_once_and_its_key_is_not_kept(tmp_path):
+    history = History("paint", {"s": [user("The shed is teal. " * 60)]}, [Question("What colour is the shed?", "teal")])
+    with ScriptedServer(says({"items": [{"kind": "fact", "text": "The shed is teal.", "sources": [1]}]})) as server:
+        settings = {**server.settings, "llm_api_key": "sk-not-to-keep", "summarizer": "openai", "folder": tmp_path}
+        run(history, **settings)
+        requests = len(server.requests)
+        assert run(history, **settings, max_tokens=100).answer_recall.all()
+        assert len(server.requests) == requests > 0
+    assert not any(b"sk-not-to-keep" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_a_summariser_that_fails_stops_the_sweep_and_records_nothing(few, tmp_path):
+    class Broken:
+        def summarize(self, block):
+            raise RuntimeError("out of ink")
+
+    with pytest.raises(SummaryError, match="out of ink"):
+        run(few, summarizer=Broken(), folder=tmp_path)
+    with closing(sqlite3.connect(tmp_path / "outcomes.sqlite3")) as db:
+        assert not db.execute("SELECT * FROM outcomes").fetchall()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"summary_ratio": [0.2, 5]}, "summary_ratio is 5"),
+        ({"summary_ratio": []}, "summary_ratio is empty"),
+        ({"summary_ration": 0.2}, "Did you mean summary_ratio"),
+        ({"max_tokens": [100, 0]}, "max_tokens is 0"),
+        ({"mode": "gated"}, "mode is 'gated'"),
+        ({"coverage_threshold": 74}, "from 0 to 1"),
+        ({"token_counter": len}, "sets token_counter itself"),
+        ({"embedder": [HashEmbedder(), HashEmbedder(width=8)]}, "a `name` of its own"),
+    ],
+)
+def test_a_bad_setting_is_refused_before_any_work(few, tmp_path, settings, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        run(few, folder=tmp_path / "runs", **settings)
+    assert not (tmp_path / "runs").exists()
+
+
+def test_bad_histories_and_folders_are_named(few, tmp_path):
+    for given, cause in (
+        ("chats.json", "load_sessions"),
+        ([few, few], "2 histories"),
+        (History("h", {}, []), "one or"),
+    ):
+        with pytest.raises(InvalidInputError, match=cause):
+            run(given)
+    (tmp_path / "file").touch()
+    with pytest.raises(StoreError, match="Name another folder"):
+        run(few, folder=tmp_path / "file")
+
+
+def coin_flips(results, count):
+    rows = results.iloc[[0] * count].reset_index(drop=True)
+    return rows.assign(number=range(count), answer_recall=[0.0, 1.0] * (count // 2))
+
+
+def test_an_interval_agrees_with_the_normal_one(results):
+    (row,) = aggregate(coin_flips(results, 400), resamples=4000).itertuples()
+    assert (row.questions, row.answer_recall) == (400, 0.5)
+    assert (row.answer_recall_low, row.answer_recall_high) == pytest.approx((0.451, 0.549), abs=0.004)
+
+
+def test_asking_the_same_questions_again_does_not_narrow_an_interval(results):
+    once = coin_flips(results, 40)
+    pd.testing.assert_frame_equal(aggregate(pd.concat([once, once.assign(max_tokens=9)]), "mode"), aggregate(once))
+
+
+def test_a_question_that_cannot_be_scored_is_no_miss():
+    said = "We moved on the third."
+    questions = [Question("When did we move?", "third"), Question("When did we move house?", evidence={"1": said})]
+    rows = run(History("move", {"s": [said]}, questions), mode="archive")
+    assert rows.answer_recall.isna().tolist() == [False, True]
+    assert aggregate(rows)[["answer_recall", "evidence_recall"]].values.tolist() == [[1, 1]]
+
+
+def test_a_table_that_lacks_what_is_needed_says_so(results):
+    with pytest.raises(InvalidInputError, match='no rows with mode "auto"'):
+        recut(results.query("mode == 'archive'"), 0.5)
+    with pytest.raises(InvalidInputError, match="no column 'ratio'"):
+        aggregate(results, "ratio")
+    with pytest.raises(InvalidInputError, match="holds no numbers"):
+        aggregate(results, measures="status")
+    with pytest.raises(InvalidInputError, match="confidence is 95"):
+        aggregate(results, confidence=95)
