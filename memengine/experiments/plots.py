@@ -59,9 +59,10 @@ def plot_fallback(results: pd.DataFrame, *, measure: Measure = "answer_recall", 
         curve = aggregate(own, "coverage_threshold", measures=[measure, "fallback"]).set_index("coverage_threshold")
         _band(ax, curve["fallback"], curve, measure, label=_spelt(shared) or "Gated", color=colour)
         for threshold, marker in marks:
-            ax.plot(curve["fallback"][threshold], curve[measure][threshold], marker, color=colour, markersize=7)
+            point = curve["fallback"][threshold], curve[measure][threshold]
+            ax.plot(*point, marker, color=colour, markersize=9, fillstyle="none")  # hollow, as they may coincide
     for threshold, marker in marks:
-        ax.plot([], [], marker, color="0.45", label=f"threshold {threshold:g}")
+        ax.plot([], [], marker, color="0.45", fillstyle="none", label=f"threshold {threshold:g}")
     ax.xaxis.set_major_formatter(_percent())
     return _finished(ax, None, measure, from_zero=False)
 

@@ -2,6 +2,7 @@ import gzip
 import json
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
@@ -203,3 +204,13 @@ def test_without_the_extra_loaders_and_displays_work_and_the_rest_gives_the_inst
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "144 questions" in ended.stdout
     assert "pip install 'memengine-recall[experiments]'" in ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "sample", "measure"),
+    [("locomo", LOCOMO, "evidence recall"), ("longmemeval", LONGMEMEVAL, "recall_all@5")],
+)
+def test_the_ranking_benchmarks_run_on_the_shared_loaders(script, sample, measure, write, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [script, str(write("data.json", [sample])), "--part", "all"])
+    import_module(f"benchmarks.{script}").main()
+    assert json.loads(capsys.readouterr().out)[measure]["memengine"] == 100
