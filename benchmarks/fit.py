@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from benchmarks import locomo_data, longmemeval_data
 from benchmarks.common import scratch_memory
 from benchmarks.typed_chat import retyped
 from memengine import Memory, weights
+from memengine.experiments import locomo as locomo_data
+from memengine.experiments import longmemeval as longmemeval_data
 from memengine.recall import coverage, presence
 from memengine.recall.inquiry import Inquiry
 from memengine.recall.logistic import probability

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from memengine.asynchronous import AsyncMailbox, AsyncMemory
     from memengine.briefing import Briefing
     from memengine.compress.blocks import Block, Summarizer
+    from memengine.doctor import Diagnosis, Finding
     from memengine.embed import Embedder
     from memengine.mailbox import Mailbox
     from memengine.memory import Memory
@@ -68,6 +69,8 @@ __all__ = [  # noqa: RUF022
     "FileReport",
     "Problem",
     "Stats",
+    "Diagnosis",
+    "Finding",
     "Usage",
     "Tombstone",
     "MailboxStatus",
@@ -98,6 +101,8 @@ _HOMES = {
     "AsyncMemory": "asynchronous",
     "AsyncMailbox": "asynchronous",
     "Briefing": "briefing",
+    "Diagnosis": "doctor",
+    "Finding": "doctor",
     "Message": "message",
     "Embedder": "embed",
     "Summarizer": "compress.blocks",

@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from importlib.util import find_spec
+from importlib import import_module
 from math import ceil
 from typing import Any, TypeVar
 
@@ -14,7 +14,8 @@ import numpy as np
 
 from memengine.compress.spread import Spread
 from memengine.embed import Vectors
-from memengine.errors import ClusterError, SettingsError
+from memengine.errors import ClusterError
+from memengine.extras import from_extra
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,8 +26,8 @@ _LEAST_PIECE = 64  # texts
 
 class Cluster:
     def __init__(self, address: str, device: str) -> None:
-        if find_spec("ray") is None:
-            raise SettingsError("The setting ray needs Ray. In a clone of memengine, run: pip install '.[ray]'")
+        with from_extra("ray"):
+            import_module("ray")
         self._address = address
         self._device = device
         self._connected = False

@@ -189,7 +189,8 @@ class Memory:
     def briefing(self, *, max_tokens: int = 1000, session: str | None = None) -> Briefing:
         """Where were we? The goal, the decisions and the open work of the namespace, or of one session."""
         session = None if session is None else arguments.name("session", session)
-        return briefing(self._engine.compressor, self._namespace, session, arguments.positive("max_tokens", max_tokens))
+        max_tokens, engine = arguments.positive("max_tokens", max_tokens), self._engine
+        return engine.keywords.healing(partial(briefing, engine.compressor, self._namespace, session, max_tokens))
 
     def mailbox(self, session: str) -> Mailbox:
         """The tombstones of all that has left a session's windows."""

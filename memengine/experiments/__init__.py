@@ -14,7 +14,7 @@ from memengine.experiments.longmemeval import load_longmemeval
 from memengine.experiments.measures import Question
 from memengine.experiments.needles import generate_needles
 from memengine.experiments.sessions import load_sessions
-from memengine.integrations.extras import from_extra
+from memengine.extras import from_extra
 
 if TYPE_CHECKING:
     from memengine.experiments.plots import plot_calibration, plot_compression, plot_depth, plot_fallback

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypedDict
 
-from memengine import arguments, transcript
+from memengine import arguments
 from memengine.experiments.measures import Question
 from memengine.memory import Memory
 from memengine.models import Mode, Status
@@ -52,8 +52,7 @@ def measure(memory: Memory, question: Question, budget: int, modes: Sequence[Mod
 def _turning_points(inquiry: Inquiry, budget: int) -> list[float]:
     """A part passes at thresholds up to its score, unless a rule fails it at all of them."""
     parts = inquiry.without_itself().parts()
-    frame = inquiry.settings.token_counter(transcript.wrap([]))
-    share = min(budget, frame + max(gate._LEAST_A_PART, (budget - frame) // len(parts)))
+    share = gate.share_of(budget, len(parts), inquiry.settings.token_counter)
     verdicts = (coverage.check(part.evidence(share), 0) for part in parts)
     return sorted({1, *(verdict.score for verdict in verdicts if verdict.passed)})
 

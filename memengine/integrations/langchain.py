@@ -12,9 +12,9 @@ from memengine.agent.pages import WHOLE, Pages
 from memengine.agent.prompt import TOOL_NAMES
 from memengine.asynchronous import AsyncMemory
 from memengine.errors import InvalidInputError
+from memengine.extras import from_extra
 from memengine.integrations import mirror
 from memengine.integrations.binding import Binding, blocking
-from memengine.integrations.extras import from_extra
 from memengine.integrations.hits import entries
 from memengine.memory import Memory
 from memengine.models import Mode

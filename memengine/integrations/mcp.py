@@ -12,7 +12,7 @@ from memengine.agent.call import Call, Scope
 from memengine.agent.pages import Pages
 from memengine.agent.tools import DEFAULT_REPLY
 from memengine.errors import InvalidInputError, MemengineError
-from memengine.integrations.extras import from_extra
+from memengine.extras import from_extra
 from memengine.integrations.mcp_tools import TOOLS, Forget, Reading
 from memengine.memory import Memory
 from memengine.text.budget import count_tokens

@@ -12,9 +12,9 @@ from memengine.agent.prompt import TOOL_NAMES
 from memengine.asynchronous import AsyncMemory
 from memengine.credentials import redacted
 from memengine.errors import BudgetTooSmallError
+from memengine.extras import from_extra
 from memengine.integrations import response_items
 from memengine.integrations.binding import Binding
-from memengine.integrations.extras import from_extra
 from memengine.integrations.response_items import Item
 from memengine.memory import Memory
 from memengine.message import Message

@@ -18,8 +18,7 @@ _LEAST_A_PART = 48  # tokens; with less, it is better to show some parts whole t
 def recall(inquiry: Inquiry, budget: int, mode: Mode) -> Recall:
     count, threshold = inquiry.settings.token_counter, inquiry.settings.coverage_threshold
     asked = inquiry.without_itself().parts()
-    frame = count(transcript.wrap([]))
-    share = min(budget, frame + max(_LEAST_A_PART, (budget - frame) // len(asked)))
+    share = share_of(budget, len(asked), count)
     found, verdicts = [], []
     for part in asked:
         evidence = part.evidence(share)
@@ -61,6 +60,12 @@ def recall(inquiry: Inquiry, budget: int, mode: Mode) -> Recall:
         return result("not_found", chosen, f"{searched}, and it holds nothing on this either.")
     searched += f", and it holds nothing on {listed(absent)}" if absent else ""
     return result("recalled", chosen, searched + ("." if chosen else f", but no hit fits in {budget} tokens."))
+
+
+def share_of(budget: int, parts: int, count: TokenCounter) -> int:
+    """The budget of each part of a question."""
+    frame = count(transcript.wrap([]))
+    return min(budget, frame + max(_LEAST_A_PART, (budget - frame) // parts))
 
 
 def _merged(found: Sequence[list[Candidate]], budget: int, count: TokenCounter) -> list[Candidate]:

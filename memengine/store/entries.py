@@ -2,13 +2,13 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from memengine import transcript
-from memengine.models import Item, Tier
+from memengine.models import Item, Kind, Tier
 from memengine.store.database import Connection, insert, key_list
 from memengine.store.postings import scoped
 from memengine.store.rows import Session, Stored
@@ -34,12 +34,15 @@ def add_message(db: Connection, session: Session, stored: Stored) -> None:
 
 
 def add_item(db: Connection, session: Session, key: int, item: Item, last_source: Stored) -> None:
-    kind = "" if item.kind == "fact" else item.kind
-    _add(db, session, last_source, key, item.speaker, item.text, kind)
+    _add(db, session, last_source, key, item.speaker, item.text, item.kind)
 
 
-def record_dropped(db: Connection, session: Session, block: Sequence[Stored], items: Sequence[Item]) -> None:
-    """Note, for each message, the terms of the sentences that its items do not carry whole.
+def record_dropped(db: Connection, block: Iterable[Stored], items: Sequence[Item]) -> None:
+    db.executemany("INSERT OR REPLACE INTO dropped (rowid, terms) VALUES (?, ?)", list(dropped_terms(db, block, items)))
+
+
+def dropped_terms(db: Connection, block: Iterable[Stored], items: Sequence[Item]) -> Iterator[tuple[int, str]]:
+    """For each message's entry, the terms of the sentences that its items do not carry whole.
 
     Terms that the summary holds elsewhere are noted too: "stand-up" may survive in the old time
     while the sentence with the new time is lost.
@@ -49,11 +52,14 @@ def record_dropped(db: Connection, session: Session, block: Sequence[Stored], it
         said = map(terms, sentences(transcript.body(stored.message)))
         if lost := [term for sentence in said if not kept.issuperset(sentence) for term in sentence]:
             lost += terms(transcript.speaker(stored.message))
-            db.execute(
-                "INSERT OR REPLACE INTO dropped (rowid, terms) "
-                "SELECT key, ? FROM entries WHERE message = ? AND item IS NULL",
-                (scoped(session.namespace, "archive", lost), stored.key),
-            )
+            query = "SELECT key, namespace FROM entries WHERE message = ? AND item IS NULL"
+            for key, namespace in db.execute(query, (stored.key,)).fetchall():
+                yield key, scoped(namespace, "archive", lost)
+
+
+def label_terms(speaker: str, kind: Kind | None) -> list[str]:
+    """What an entry is found by, beside its text."""
+    return terms(speaker if kind in (None, "fact") else f"{speaker} {kind}")
 
 
 def terms_of(db: Connection, keys: Iterable[int]) -> dict[int, list[str]]:
@@ -132,7 +138,7 @@ def passing(db: Connection, namespace: int, tier: Tier, only: Filter) -> list[in
 
 
 def _add(
-    db: Connection, session: Session, at: Stored, item: int | None, speaker: str, text: str, label: str = ""
+    db: Connection, session: Session, at: Stored, item: int | None, speaker: str, text: str, kind: Kind | None = None
 ) -> None:
     tier: Tier = "archive" if item is None else "summaries"
     found, said_at = terms(text), at.message.timestamp
@@ -155,4 +161,4 @@ def _add(
         length=len(found),
         traits=int(kinds),
     )
-    insert(db, "keywords", rowid=key, terms=scoped(session.namespace, tier, found + terms(f"{speaker} {label}")))
+    insert(db, "keywords", rowid=key, terms=scoped(session.namespace, tier, found + label_terms(speaker, kind)))

@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from itertools import islice
 
-from memengine import transcript
-from memengine.store import archive, hits, schema
+from memengine.store import archive, entries, hits, schema
 from memengine.store.database import Connection, bump_revision, is_damage, key_list, transaction
 from memengine.store.postings import Table, scoped
 from memengine.store.rows import read_item
-from memengine.text.sentences import sentences
 from memengine.text.terms import terms
 
 _TABLES: tuple[Table, ...] = ("keywords", "dropped")
@@ -139,20 +137,13 @@ def _entry_terms(db: Connection) -> Iterator[tuple[int, str]]:
     rows = db.execute("SELECT key, namespace FROM entries ORDER BY key")
     while page := dict(islice(rows, _PAGE)):
         for key, hit in hits.read(db, page).items():
-            label = "" if hit.kind in (None, "fact") else hit.kind
-            yield key, scoped(page[key], hit.tier, terms(hit.text) + terms(f"{hit.speaker} {label}"))
+            yield key, scoped(page[key], hit.tier, terms(hit.text) + entries.label_terms(hit.speaker, hit.kind))
 
 
 def _dropped_terms(db: Connection, summary: sqlite3.Row) -> Iterator[tuple[int, str]]:
     items = [read_item(db, row) for row in db.execute("SELECT * FROM items WHERE summary = ?", (summary["key"],))]
-    for stored in archive.between(db, summary["session"], summary["first_message"], summary["last_message"]):
-        kept = {term for item in items if stored.message.id in item.message_ids for term in terms(item.text)}
-        said = map(terms, sentences(transcript.body(stored.message)))
-        if lost := [term for sentence in said if not kept.issuperset(sentence) for term in sentence]:
-            lost += terms(transcript.speaker(stored.message))
-            query = "SELECT key, namespace FROM entries WHERE message = ? AND item IS NULL"
-            for key, namespace in db.execute(query, (stored.key,)).fetchall():
-                yield key, scoped(namespace, "archive", lost)
+    block = archive.between(db, summary["session"], summary["first_message"], summary["last_message"])
+    return entries.dropped_terms(db, block, items)
 
 
 def _has_dropped_terms(db: Connection, summary: sqlite3.Row) -> bool:

@@ -29,4 +29,4 @@ def _index_session(db: Connection, session: Session) -> None:
         items = {row["key"]: read_item(db, row) for row in rows}
         for key, item in items.items():
             entries.add_item(db, session, key, item, by_id[item.message_ids[-1]])
-        entries.record_dropped(db, session, block, list(items.values()))
+        entries.record_dropped(db, block, list(items.values()))

@@ -15,7 +15,7 @@ def rewrite(database: Database) -> None:
         # FTS5 deletes a term by writing it again, and 'optimize' leaves an index of one segment as it is.
         for table in ("keywords", "dropped"):
             db.execute(f"INSERT INTO {table} ({table}) VALUES ('rebuild')")
-        db.commit()
+    with database.exclusive() as db:
         db.execute("VACUUM")
 
 
@@ -32,8 +32,7 @@ def empty_log(database: Database, timeout: float) -> None:
 
 
 def _checkpoint(database: Database) -> bool:
-    with database.read() as db:
-        db.commit()
+    with database.connection() as db:
         (usual,) = db.execute("PRAGMA busy_timeout").fetchone()
         db.execute(f"PRAGMA busy_timeout = {_TRY_MILLISECONDS}")
         try:

@@ -37,7 +37,7 @@ def commit(db: Connection, session: Session, block: Sequence[Stored], summary: S
     for item in summary.items:
         key, last_source = _insert_item(db, summary_key, block, item)
         entries.add_item(db, session, key, item, last_source)
-    entries.record_dropped(db, session, block, summary.items)
+    entries.record_dropped(db, block, summary.items)
 
 
 def commit_fold(db: Connection, session: Session, covered: Sequence[Stored], fold: Summary) -> Span:

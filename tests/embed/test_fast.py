@@ -63,7 +63,7 @@ def test_full_precision_is_the_reference(reference):
 
 def test_either_precision_serves_one_store(open_memory):
     with open_memory(precision="full") as memory:
-        memory.add(["My puppy chewed the sofa.", *TEXTS[6:]], session="s")
+        memory.add(["The puppy chewed the sofa.", *TEXTS[6:]], session="s")
         memory.flush()
     memory = open_memory()
     memory.add("The kitten shredded the curtains.", session="s")

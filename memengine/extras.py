@@ -1,4 +1,4 @@
-"""What to say when an integration's library is not there."""
+"""What to say when an extra's library is not there."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from memengine.errors import MemengineError
 
 
 class MissingExtraError(MemengineError, ImportError):
-    """An integration's library is absent, or of a version that does not fit."""
+    """An extra's library is absent, or of a version that does not fit."""
 
 
 @contextmanager
@@ -16,6 +16,6 @@ def from_extra(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise MissingExtraError(
-            f"This needs the extra {extra!r} ({error}). Install it: pip install 'memengine-recall[{extra}]'",
+            f"This needs the extra {extra!r} ({error}). In a clone of memengine, run: pip install '.[{extra}]'",
             name=error.name,
         ) from error
