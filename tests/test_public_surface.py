@@ -53,7 +53,7 @@ def members(name, kind):
         attribute for base in ours for attribute in vars(base) if not attribute.startswith(("_", "model_"))
     }:
         value = getattr(kind, attribute, None)
-        yield from signature(f"{name}.{attribute}", value) if inspect.isroutine(value) else [f"{name}.{attribute}"]
+        yield from signature(f"{name}.{attribute}", value) if callable(value) else [f"{name}.{attribute}"]
 
 
 def surface(modules=MODULES):

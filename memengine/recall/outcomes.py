@@ -41,7 +41,7 @@ def _stated_fixes(catalog: Catalog, own: Scores, scores: Scores) -> None:
 
 
 def _repairs(catalog: Catalog, own: Scores, scores: Scores) -> None:
-    """The error, and what the assistant did about it: its first words, the edits that follow, and its words after those."""
+    """The error, and what the assistant did about it: its first words, the next edits, and its words after those."""
     errors = np.flatnonzero(catalog.has(Trait.ERROR) & (own > _SAME_ERROR * own.max()))
     scores[errors] = np.maximum(scores[errors], own[errors])
     speaks = catalog.has(Trait.ASSISTANT) & ~catalog.has(Trait.CALLS)

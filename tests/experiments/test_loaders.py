@@ -203,7 +203,7 @@ def test_without_the_extra_loaders_and_displays_work_and_the_rest_gives_the_inst
     )
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "144 questions" in ended.stdout
-    assert "pip install 'memengine-recall[experiments]'" in ended.stderr
+    assert "pip install '.[experiments]'" in ended.stderr
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from memengine import MemengineError
 def test_a_missing_extra_gives_the_install_command(monkeypatch, module, library, extra):
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.delitem(sys.modules, f"memengine.integrations.{module}", raising=False)
-    with pytest.raises(ImportError, match=rf"pip install 'memengine-recall\[{extra}\]'") as raised:
+    with pytest.raises(ImportError, match=rf"pip install '\.\[{extra}\]'") as raised:
         import_module(f"memengine.integrations.{module}")
     assert isinstance(raised.value, MemengineError)
 
