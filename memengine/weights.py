@@ -2,39 +2,38 @@
 
 # An entry's score is the weighted sum of its signals (recall/signals.py).
 RANKING = {
-    "keyword": 2.33,
-    "vector": 1.36,
-    "reply": 1.32,
-    "nearby": 1.1,
-    "surroundings": 1.76,
-    "session": 3.6,
-    "spread": 1.51,
-    "period": 2.23,
+    "keyword": 2.35,
+    "vector": 1.32,
+    "reply": 1.37,
+    "nearby": 0.98,
+    "surroundings": 1.8,
+    "session": 3.57,
+    "spread": 1.37,
+    "period": 2.24,
     "speaker": 2.97,
-    "substance": 1.32,
-    "first_person": 0.72,
-    "dated": 0.58,
+    "substance": 1.45,
+    "first_person": 0.75,
+    "dated": 1.77,
 }
 
 # The chance that the summaries hold the answer (recall/coverage.py), and the default `coverage_threshold`.
 COVERAGE = {
-    "bias": 0.97,
-    "shown": 1.36,
-    "lost": -3.03,
-    "lead": 0.13,
-    "rankings_agree": 0.8,
-    "wants_list": -0.57,
-    "names_a_time": 2.56,
+    "bias": 1.67,
+    "shown": 1.14,
+    "lost": -3.43,
+    "rankings_agree": 0.38,
+    "wants_list": -0.33,
+    "names_a_time": 1.61,
 }
-COVERAGE_THRESHOLD = 0.78
+COVERAGE_THRESHOLD = 0.79
 
 # The chance that the archive does (recall/presence.py). Below the threshold, a question is `not_found`.
 PRESENCE = {
-    "bias": -2.04,
-    "similarity": 2.58,
-    "together": 2.19,
+    "bias": -2.02,
+    "similarity": 2.59,
+    "together": 2.1,
     "never_said": -1.02,
-    "unknown_name": -0.91,
+    "unknown_name": -0.9,
     "strangers": -2.15,
 }
 PRESENCE_THRESHOLD = 0.17

@@ -42,12 +42,9 @@ def check(evidence: Evidence, threshold: float) -> Coverage:
 def features(evidence: Evidence) -> dict[str, float]:
     """Mostly averages over the messages, each weighed by how likely it is to hold the answer."""
     rows, likely = _likely_places(evidence)
-    subject = [term for term in evidence.kept if term not in evidence.catalog.speaker_terms]
-    kept, hidden = (evidence.share({term: held[term] for term in subject}) for held in (evidence.kept, evidence.hidden))
     return {
         "shown": float(likely @ evidence.shown_share[rows]),
         "lost": float(likely @ _lost(evidence, rows)),
-        "lead": float(kept.max() - hidden.max()),
         "rankings_agree": float(evidence.sources[0] == evidence.best),
         "wants_list": float(evidence.question.wanted == "list"),
         "names_a_time": float(bool(evidence.question.periods)),

@@ -45,7 +45,7 @@ def signals(question: Question, matches: Matches, depth: int) -> tuple[Rows, dic
         "spread": (1 - session) * (question.wanted in ("list", "number")),  # such answers lie in several sessions
         "substance": 1 - np.exp(-catalog["length"][rows] / 8),
         "first_person": catalog.has(Trait.FIRST_PERSON)[rows] & ~catalog.has(Trait.ASSISTANT)[rows],
-        "dated": catalog.has(Trait.TIME)[rows],
+        "dated": catalog.has(Trait.TIME)[rows] & (question.wanted == "time"),
     }
     return rows, {name: np.asarray(values, dtype=np.float64) for name, values in found.items()}
 

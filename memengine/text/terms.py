@@ -106,12 +106,15 @@ def _word_terms(token: str) -> tuple[str, ...]:
 
 
 def stem(word: str) -> str:
-    return stems([word])[0]
+    return str(_stemmer().stemWord(word)) if word.isalpha() else word
 
 
 def stems(words: list[str]) -> list[str]:
+    stemmed = _stemmer().stemWords(words)
+    return [found if word.isalpha() else word for word, found in zip(words, stemmed, strict=True)]
+
+
+def _stemmer() -> Stemmer.Stemmer:
     if not hasattr(_stemmers, "english"):
         _stemmers.english = Stemmer.Stemmer("english", 0)  # with no cache of its own
-    return [
-        found if word.isalpha() else word for word, found in zip(words, _stemmers.english.stemWords(words), strict=True)
-    ]
+    return _stemmers.english
