@@ -32,7 +32,7 @@ Filled = list[tuple[locomo_data.Conversation, Memory]]
 
 BUDGET = 1000
 RANKING_PENALTY, LOGISTIC_PENALTY = 1e-3, 1e-3
-SKIP_RATE = 0.22  # the coverage threshold is the highest at which this share of questions skips the archive
+SKIP_RATE = 0.2  # the coverage threshold is the highest at which this share of questions skips the archive
 ANSWERABLE_NOT_FOUND = 0.01
 _RANKED = 400  # the entries of each question that ranking is fitted on
 

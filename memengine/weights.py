@@ -25,7 +25,7 @@ COVERAGE = {
     "wants_list": -0.33,
     "names_a_time": 1.61,
 }
-COVERAGE_THRESHOLD = 0.79
+COVERAGE_THRESHOLD = 0.80
 
 # The chance that the archive does (recall/presence.py). Below the threshold, a question is `not_found`.
 PRESENCE = {
