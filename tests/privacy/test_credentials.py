@@ -38,6 +38,9 @@ CREDENTIALS = {
     "PEM cut short": private_key(ended=False),
     "PEM in a listing": private_key(joint="\n    12\t"),
     "PEM in a diff": private_key(joint="\n-"),
+    "PEM in a coloured diff": private_key(joint="\x1b[m\n\x1b[32m+"),
+    "PEM in a comment": private_key(joint="\n// "),
+    "PEM in HTML": private_key(joint="<br>"),
     "PEM in source code": private_key(joint='\\n" +\n    "'),
 }
 
@@ -55,6 +58,39 @@ def test_a_secret_with_no_prefix_is_known_by_its_label():
     assert redacted(f"aws_secret_access_key = {noise(40)}") == "aws_secret_access_key = [redacted AWS secret]"
     hook = "https://hooks.slack" + ".com/services/"
     assert redacted(f"{hook}T{noise(9)}/B{noise(10)}/{noise(24)}") == f"{hook}[redacted Slack webhook]"
+
+
+@pytest.mark.parametrize("before", ["\x1b[01;31m\x1b[K", "\x1b[38;2;255;255;255m", "?key%3d", "\\x00", "ghs_12345_"])
+@pytest.mark.parametrize("kind", ["GitHub", "JWT"])
+def test_colours_escapes_and_prefixes_hide_no_credential(before, kind):
+    assert redacted(before + CREDENTIALS[kind]).startswith(f"{before}[redacted ")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "AWS Secret Access Key: {}",
+        "aws-secret-access-key: {}",
+        "awsSecretAccessKey = '{}'",
+        "AWS_SECRET_KEY={}",
+        "<SecretAccessKey>{}</SecretAccessKey>",
+        "**AWS_SECRET_ACCESS_KEY**: `{}`",
+        "- name: AWS_SECRET_ACCESS_KEY\n  value: {}",
+    ],
+)
+def test_an_aws_secret_is_known_by_any_spelling_of_its_label(form):
+    given, clean = form.format(noise(40)), form.format("[redacted AWS secret]")
+    assert redacted(given) == clean and redacted(json.dumps(given)) == json.dumps(clean)
+
+
+def test_the_name_of_a_field_is_a_label():
+    fields = {"env": {"AWS_SECRET_ACCESS_KEY": noise(40), "COMMIT": noise(40), "SecretAccessKey": "unset"}}
+    assert redacted(fields) == {"env": fields["env"] | {"AWS_SECRET_ACCESS_KEY": "[redacted AWS secret]"}}
+
+
+def test_fields_that_are_named_by_credentials_keep_their_values():
+    clean = redacted({TOKEN: "alice", f"{TOKEN}0": "bob"})
+    assert list(clean.values()) == ["alice", "bob"] and TOKEN not in str(clean) and redacted(clean) == clean
 
 
 def test_a_private_key_as_a_list_of_lines_leaves_valid_json():
