@@ -31,8 +31,10 @@ def backup(database: Database, path: Path) -> Path:
 
 
 def _require_unused(database: Database, folder: Path) -> None:
-    if folder.is_relative_to(database.folder / "chroma"):
-        raise InvalidInputError(f"{folder} is inside the store's index, which may be deleted. Name another folder.")
+    if any(folder.is_relative_to(own.resolve()) for own in (database.folder, database.folder / "chroma")):
+        raise InvalidInputError(
+            f"{folder} is inside the store, where it may be deleted, or keep what was purged. Name a folder outside it."
+        )
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InvalidInputError(f"{folder} exists already, and a backup overwrites nothing. Name a new folder.")
 

@@ -12,8 +12,9 @@ _PAUSE_SECONDS = 0.25
 def rewrite(database: Database) -> None:
     with database.write() as db:
         db.execute("DELETE FROM namespaces WHERE key NOT IN (SELECT namespace FROM sessions)")
-        # FTS5 deletes a term by writing it again, and 'optimize' leaves an index of one segment as it is.
         for table in ("keywords", "dropped"):
+            db.execute(f"DELETE FROM {table} WHERE rowid NOT IN (SELECT key FROM entries)")  # if the index is damaged
+            # FTS5 deletes a term by writing it again, and 'optimize' leaves an index of one segment as it is.
             db.execute(f"INSERT INTO {table} ({table}) VALUES ('rebuild')")
     with database.exclusive() as db:
         db.execute("VACUUM")

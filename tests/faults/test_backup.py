@@ -40,10 +40,18 @@ def test_a_backup_of_a_live_store_holds_one_moment_of_it(store, reopen, open_mem
         assert db.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
 
 
-@pytest.mark.parametrize("target", [".", "memory.sqlite3", "chroma/copy"])
+@pytest.mark.parametrize("target", [".", "..", "memory.sqlite3", "chroma/copy"])
 def test_a_backup_overwrites_nothing(store, reopen, target):
     with pytest.raises(InvalidInputError, match="Name a"):
         reopen().backup(store / target)
+
+
+def test_a_backup_goes_neither_into_the_store_nor_into_its_linked_index(quick, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (quick.path / "chroma").symlink_to(tmp_path / "disk")
+    for target in (quick.path / "copy", quick.path / "chroma/copy", tmp_path / "disk/copy"):
+        with pytest.raises(InvalidInputError, match="inside the store"):
+            quick.backup(target)
 
 
 def test_a_failed_backup_leaves_nothing_that_looks_like_a_store(store, reopen, tmp_path):

@@ -67,6 +67,17 @@ def test_no_byte_is_left_and_the_rest_is_found(open_memory, whole):
     assert "kettle number 8 " in memory.search("kettle number 8")[0].text
 
 
+def test_rows_that_a_damaged_keyword_index_kept_go_too(quick):
+    quick.add(marked(20), session="s")
+    quick.add(notes(3), session="kept")
+    quick.flush()
+    with closing(sqlite3.connect(quick.path / FILE_NAME)) as db:
+        db.execute("DROP TRIGGER entry_deleted")
+    quick.forget(session="s")
+    quick.purge()
+    assert not lingering(quick)
+
+
 def test_names_and_paths_go_too(quick, tmp_path):
     view = quick.scoped("namespacemarkr")
     view.ingest(write(tmp_path / "pathmarkr.json", {"session": "sessionmarkr", "messages": notes(3)}))
