@@ -17,12 +17,14 @@ _TELLING_ID = 6  # characters; a shorter id is likely another session's as well
 class Wording:
     """What forgotten messages said, so that it is known in an excerpt, a summary or a tool's reply."""
 
-    def __init__(self, texts: Iterable[str], sessions: Iterable[str]) -> None:
-        """`sessions` are the names of those that are forgotten whole."""
+    def __init__(self, messages: Iterable[Message], statements: Iterable[str], sessions: Iterable[str]) -> None:
+        """`statements` are what summaries made of them. `sessions` are the names of those that are forgotten whole."""
         self._runs: set[int] = set()
         self._terms: set[str] = set()
         self._names = [f"session={transcript.quoted(name)}" for name in sessions]
-        for text in texts:
+        for message in messages:
+            self._learn_message(message)
+        for text in statements:
             self._learn(text)
 
     def is_quoted(self, block: str, is_still_said: Callable[[str], bool]) -> bool:
@@ -34,6 +36,20 @@ class Wording:
             or not all(map(is_still_said, self._terms.intersection(terms(block))))
         )
 
+    def _learn_message(self, message: Message) -> None:
+        """All of it that a recall, a window or a tool may have shown."""
+        for text in _spellings(message):
+            self._learn(text)
+        if len(message.id) >= _TELLING_ID:
+            self._learn(message.id)
+        # A speaker or a one-word field is no quotation while other messages have it too.
+        self._terms.update(terms(message.name or ""))
+        for text in map(transcript.without_echo, _texts(message.model_extra)):
+            if _WORD.fullmatch(text):
+                self._terms.update(terms(text))
+            else:
+                self._learn(text)
+
     def _learn(self, text: str) -> None:
         words = _words(text)
         self._terms.update(terms(text))
@@ -43,19 +59,17 @@ class Wording:
                 self._runs.update(_runs(sentence, len(sentence)))
 
 
-def shown_texts(message: Message) -> Iterator[str]:
-    """All of a message that a recall, a window or a tool may have shown."""
-    yield transcript.body(message)
-    yield from map(transcript.without_echo, _texts(message.model_extra))
-    yield message.name or ""
-    if len(message.id) >= _TELLING_ID:
-        yield message.id
-
-
 def blanked(message: Message, is_quoted: Callable[[str], bool]) -> Message:
     """`message` with the recalled blocks emptied that quote something, wherever it holds them."""
     fields = map_texts(lambda text: transcript.blank_echoes(text, is_quoted), free_fields(message))
     return message.model_copy(update=fields)
+
+
+def _spellings(message: Message) -> list[str]:
+    """Its body, and what only a reading in full shows: JSON with its escapes, and calls to memory itself."""
+    body = transcript.body(message)
+    stored = [message.content or "", *(call["function"]["arguments"] for call in message.tool_calls)]
+    return [body, *(text for text in map(transcript.without_echo, stored) if text not in body)]
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -62,9 +62,8 @@ def _quoting(db: Connection, namespace: str, doomed: dict[Session, list[int]]) -
 
 def _wording(db: Connection, doomed: dict[Session, list[int]]) -> echoes.Wording:
     going = list(chain.from_iterable(doomed.values()))
-    said = chain.from_iterable(map(echoes.shown_texts, forgotten.messages(db, going)))
     emptied = [holder.name for holder, keys in doomed.items() if len(keys) == len(archive.keys(db, holder))]
-    return echoes.Wording(chain(said, forgotten.statements(db, going)), emptied)
+    return echoes.Wording(forgotten.messages(db, going), forgotten.statements(db, going), emptied)
 
 
 def _blank_copies(db: Connection, quoting: list[tuple[Session, int]], wording: echoes.Wording) -> None:

@@ -70,6 +70,31 @@ def test_a_quotation_of_common_words_is_found_in_tool_replies_windows_and_raw_it
     assert not holders(quick.path, "Ann left Bob")
 
 
+UNREADABLE = {
+    "a call to memory": call("c", "memengine__remember", json.dumps({"text": "Ann left Bob for Cy."})),
+    "escaped JSON": result("c", json.dumps({"текст": "Аня ушла от Бори"})),
+}
+
+
+@pytest.mark.parametrize("message", UNREADABLE.values(), ids=UNREADABLE)
+def test_what_only_a_reading_in_full_shows_is_a_quotation_too(quick, message):
+    quick.add([message | {"id": "1"}, call("d", "ls"), result("d", "Cy, Bob and Ann have left.")], session="chat")
+    quick.add(Tools(quick, "chat").call("databus_query", {"id": "1"}), session="later")
+    quick.forget(session="chat", message_ids=["1"])
+    assert quick.messages("later")[0].content == transcript.wrap([transcript.FORGOTTEN])
+
+
+def test_a_speaker_or_a_label_is_a_quotation_only_if_nothing_else_has_it(quick):
+    lunch = user("Lunch is a private matter.", name="Ann Lee", id="lunch")
+    quick.add([user(SECRET, name="Ann Lee", id="code", channel="private"), lunch], session="chat")
+    blocks = [transcript.wrap(["[undated]", f"Ann Lee: {said}"]) for said in (lunch["content"], "…")]
+    quick.add(blocks, session="later")
+    quick.forget(session="chat", message_ids=["code"])
+    assert contents(quick)[1:] == blocks
+    quick.forget(session="chat", message_ids=["lunch"])
+    assert "Ann" not in str(contents(quick))
+
+
 def test_a_copy_in_another_namespace_is_not_touched(quick, recalled):
     quick.scoped("other").add(recalled, session="later")
     forget_the_secret(quick)
