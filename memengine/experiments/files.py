@@ -6,11 +6,14 @@ import logging
 import os
 import tempfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
 from memengine import arguments
-from memengine.errors import FormatError
+from memengine.errors import FormatError, MemengineError
 from memengine.experiments.embedders import NoEmbedder
+from memengine.experiments.history import History
 from memengine.memory import Memory
 from memengine.message import Message
 from memengine.text.times import DateOrder
@@ -44,6 +47,29 @@ def load_samples(path: Location, data_set: str, keys: set[str]) -> list[dict[str
             "Name its publishers' file, or read transcripts with `load_sessions`."
         )
     return samples
+
+
+@contextmanager
+def reading_samples(path: Location, data_set: str) -> Iterator[None]:
+    """Around code that takes the shape of a sample for granted."""
+    try:
+        yield
+    except MemengineError:
+        raise
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        fault = f"lacks {error}" if isinstance(error, KeyError) else f"has another shape ({error})"
+        raise FormatError(
+            f"{path} is not {data_set} throughout: a sample {fault}. Compare it with its publishers' file."
+        ) from error
+
+
+def with_questions(histories: list[History], path: Location) -> list[History]:
+    """A sweep has nothing to ask the others."""
+    if not (asked := [history for history in histories if history.questions]):
+        raise FormatError(f"{path} has no question that can be scored. Give some an answer and evidence.")
+    for name in (history.name for history in histories if not history.questions):
+        _log.warning("%s: %r has no question that can be scored, and was left out.", path, name)
+    return asked
 
 
 def ingested(path: Location, date_order: DateOrder | None = None) -> dict[str, list[Message]]:

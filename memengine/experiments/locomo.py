@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from memengine.experiments.files import Location, Part, ingested, load_samples, part_of
+from memengine.experiments.files import Location, Part, ingested, load_samples, part_of, reading_samples, with_questions
 from memengine.experiments.history import History
 from memengine.experiments.measures import Question
 from memengine.memory import Memory
@@ -45,12 +45,13 @@ class Conversation:
 
 def load_locomo(path: Location) -> list[History]:
     """One history a conversation, with those of its questions of categories 1 to 4 that have evidence."""
-    return [conversation.history() for conversation in load(path)]
+    with reading_samples(path, "LoCoMo"):
+        return with_questions([conversation.history() for conversation in load(path)], path)
 
 
 def load(path: Location, part: Part = "all") -> list[Conversation]:
     samples = part_of(load_samples(path, "LoCoMo", {"sample_id", "conversation", "qa"}), part, training=3)
-    return [Conversation(sample["sample_id"], sample, _questions(sample)) for sample in samples]
+    return [Conversation(str(sample["sample_id"]), sample, _questions(sample)) for sample in samples]
 
 
 def _questions(sample: dict[str, Any]) -> list[Question]:

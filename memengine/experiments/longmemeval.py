@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from memengine.experiments.files import Location, Part, load_samples, part_of
+from memengine.experiments.files import Location, Part, load_samples, part_of, reading_samples, with_questions
 from memengine.experiments.history import History
 from memengine.experiments.measures import Question
 from memengine.memory import Memory
@@ -57,7 +57,7 @@ class Sample:
         }
         answer, evidence, quotable = str(self.sample["answer"]), self._evidence(), self.kind in _QUOTABLE
         question = Question(self.text, answer, evidence=evidence, kind=self.kind, now=self.now, quotable=quotable)
-        return History(self.sample["question_id"], sessions, [question])
+        return History(str(self.sample["question_id"]), sessions, [question])
 
     def remember(self, memory: Memory) -> Memory:
         """Its own namespace of `memory`, filled but not flushed."""
@@ -74,9 +74,11 @@ class Sample:
 
 def load_longmemeval(path: Location) -> list[History]:
     """One history a question, without the `_abs` questions, which have no answer."""
-    return [sample.history() for sample in load(path)]
+    with reading_samples(path, "LongMemEval"):
+        return with_questions([sample.history() for sample in load(path)], path)
 
 
 def load(path: Location, part: Part = "all") -> list[Sample]:
     samples = load_samples(path, "LongMemEval", _KEYS)
-    return part_of([Sample(each) for each in samples if not each["question_id"].endswith("_abs")], part, training=40)
+    answerable = [Sample(each) for each in samples if not str(each["question_id"]).endswith("_abs")]
+    return part_of(answerable, part, training=40)

@@ -83,6 +83,9 @@ def workspace(folder: Path | None) -> Iterator[Workspace]:
         place = folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         try:
             place.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (place / "stores").mkdir(mode=0o700, exist_ok=True)
+            for name in ("outcomes.sqlite3", "vectors.sqlite3"):  # a folder that was there may be open to others
+                (place / name).touch(mode=0o600)
             db = stack.enter_context(closing(sqlite3.connect(place / "outcomes.sqlite3")))
             db.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"

@@ -70,6 +70,29 @@ def transcript(write):
     return write("studio.json", [user(KILN), assistant("Good."), user(GLAZE), user("I like the kiln in Tavira a lot.")])
 
 
+@pytest.mark.parametrize(
+    ("load", "sample", "fault"),
+    [
+        (load_locomo, LOCOMO | {"qa": [{"question": "Why?", "answer": "So", "category": 1}]}, "lacks 'evidence'"),
+        (load_locomo, LOCOMO | {"qa": ["Why?"]}, "another shape"),
+        (load_locomo, LOCOMO | {"conversation": []}, "another shape"),
+        (load_longmemeval, LONGMEMEVAL | {"haystack_dates": []}, "another shape"),
+        (load_longmemeval, LONGMEMEVAL | {"haystack_sessions": [[{"role": "user"}], []]}, "lacks 'content'"),
+        (load_locomo, LOCOMO | {"qa": []}, "no question"),
+        (load_longmemeval, LONGMEMEVAL | {"question_id": "q1_abs"}, "no question"),
+    ],
+)
+def test_a_faulty_sample_is_a_clear_error(write, load, sample, fault):
+    with pytest.raises(FormatError, match=rf"set\.json.*{fault}"):
+        load(write("set.json", [sample]))
+
+
+def test_every_loaded_history_can_be_swept(write, caplog):
+    (history,) = load_locomo(write("a.json", [LOCOMO | {"sample_id": 1}, LOCOMO | {"qa": []}]))
+    assert history.name == "1" and "'conv-1'" in caplog.text
+    assert load_longmemeval(write("b.json", [LONGMEMEVAL | {"question_id": 2}]))[0].name == "2"
+
+
 def test_an_answer_is_present_with_four_fifths_of_its_own_stems():
     question = Question("What does Ada pack?", "Ada packs tents, ropes, maps, stoves and lamps")
     assert question.answered_by("a tent, a rope, a map and a stove")

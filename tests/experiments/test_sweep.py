@@ -223,3 +223,8 @@ def test_a_table_that_lacks_what_is_needed_says_so(results):
         aggregate(results, measures="status")
     with pytest.raises(InvalidInputError, match="confidence is 95"):
         aggregate(results, confidence=95)
+
+
+def test_what_a_sweep_keeps_is_private_in_a_folder_that_is_not(chat, tmp_path):
+    sweep(replace(chat, questions=chat.questions[:1]), embedder=HashEmbedder(), folder=tmp_path, progress=False)
+    assert {path.stat().st_mode & 0o077 for path in tmp_path.iterdir()} == {0}
