@@ -1,8 +1,11 @@
+import json
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbconvert.preprocessors import ExecutePreprocessor
+
+from tests.experiments.test_loaders import LONGMEMEVAL
 
 ROOT = Path(__file__).parents[2]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
@@ -42,3 +45,15 @@ def test_it_takes_the_readers_own_sessions(path, tmp_path, monkeypatch):
     outputs = run(notebook, tmp_path, monkeypatch)
     assert outputs[-1].text.startswith("sample.json")
     assert any("image/png" in output.get("data", {}) for output in outputs)
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS[1:3], ids=lambda path: path.stem)
+@pytest.mark.parametrize("kind", ["single-session-user", "temporal-reasoning"], ids=["literal", "worked out"])
+def test_it_takes_histories_of_one_question_each(path, kind, tmp_path, monkeypatch):
+    samples = [LONGMEMEVAL | {"question_id": name, "question_type": kind} for name in ("q1", "q2")]
+    (tmp_path / "set.json").write_text(json.dumps(samples))
+    monkeypatch.setenv("MEMENGINE_EMBEDDER", "none")
+    notebook = nbformat.read(path, 4)
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("LONGMEMEVAL = None", "LONGMEMEVAL = 'set.json'")
+    assert any("image/png" in output.get("data", {}) for output in run(notebook, tmp_path, monkeypatch))
