@@ -6,7 +6,7 @@ from pathlib import Path
 from memengine import placement
 from memengine.credentials import redacted
 from memengine.errors import FormatError, InvalidInputError
-from memengine.formats import reader, sources
+from memengine.formats import reader, sources, unpacking
 from memengine.formats.conversation import Checked
 from memengine.formats.sources import Source
 from memengine.message import mend
@@ -68,7 +68,7 @@ def ingest(database: Database, namespace: str, path: Path, progress: Progress, o
     files: list[_File] = []
     for done, outer in enumerate(found):
         progress("Reading", done, len(found))
-        files += map(importer.read, sources.unpack(outer))
+        files += map(importer.read, unpacking.unpack(outer))
     importer.commit()
     progress("Reading", len(found), len(found))
     result = _result(files)

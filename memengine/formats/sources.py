@@ -1,29 +1,24 @@
-"""Finding what there is to read: files in folders, in zip and gzip archives, and standard input."""
+"""Finding what there is to read: files, those in folders, and standard input."""
 
 import gzip
 import hashlib
 import os
 import re
-import shutil
 import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from tempfile import SpooledTemporaryFile
-from typing import IO, cast
+from typing import IO
 
 from memengine.errors import FormatError
-from memengine.formats import limits
 from memengine.message import mend
 
 STANDARD_STREAM = Path("-")
 
-_GZIP, _ZIP = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
-_OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}
 _EXPORT = re.compile(r"conversations(-\d+)?\.json")
 _BESIDE_EXPORT = re.compile(
     r"(?i)chat\.html|(users?|user_settings|message_feedback|model_comparisons|shared_conversations|export_manifest"
@@ -70,28 +65,12 @@ class Source:
         return digest.hexdigest()
 
 
-@dataclass
-class _Allowance:
-    """How much an archive may unpack to, with the archives in it."""
-
-    total: int
-    spent: int = 0
-
-    def spend(self, size: int) -> None:
-        self.spent += size
-        if self.spent > self.total:
-            raise FormatError(
-                f"it unpacks to more than {self.total // 2**20} MB, the limit for an archive of its size. "
-                "If you trust it, unpack it yourself and ingest the result."
-            )
-
-
 def find(path: Path, *, skip: Path) -> list[Source]:
     """`path`, or the files under it in name order, without hidden ones and the folder `skip`."""
     if path == STANDARD_STREAM:
         return [Source("standard input", None, "stdin", lambda: nullcontext(sys.stdin.buffer))]
     files = list(_walk(path, skip))
-    companions = _companions(file.as_posix() for file in files if file != path)
+    companions = companions_among(file.as_posix() for file in files if file != path)
     return [
         Source(
             mend(str(file)),
@@ -104,32 +83,20 @@ def find(path: Path, *, skip: Path) -> list[Source]:
     ]
 
 
-def unpack(source: Source) -> Iterator[Source]:
-    """`source`, or what it holds if it is an archive. One that cannot be read says why when it is opened."""
-    if source.is_companion:
-        yield source
-        return
-    try:
-        with _seekable(source) as (steady, size):
-            yield from _unpack(steady, _Allowance(max(limits.UNPACKED_BYTES, size * limits.UNPACKED_RATIO)), 0)
-    except FormatError as error:
-        yield _refused(source, error)
-
-
 def _walk(path: Path, skip: Path) -> Iterator[Path]:
     if not os.path.isdir(path) or not os.access(path, os.R_OK | os.X_OK):  # noqa: PTH112 - it never raises
         yield path
         return
     for child in sorted(path.iterdir()):
-        if not _is_hidden(child.name) and not (child.is_dir() and (child.is_symlink() or child.samefile(skip))):
+        if not is_hidden(child.name) and not (child.is_dir() and (child.is_symlink() or child.samefile(skip))):
             yield from _walk(child, skip)
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return name == "__MACOSX" or (name.startswith(".") and name != "..")
 
 
-def _companions(names: Iterable[str]) -> set[str]:
+def companions_among(names: Iterable[str]) -> set[str]:
     paths = {name: PurePosixPath(name) for name in names}
     exports = {path.parent for path in paths.values() if _EXPORT.fullmatch(path.name)}
     return {
@@ -143,100 +110,6 @@ def _open_file(path: Path) -> IO[bytes]:
     if path.exists() and not (path.is_file() or path.is_fifo() or path.is_dir()):
         raise FormatError("it is not a regular file. Name a transcript or a folder of them.")
     return path.open("rb")
-
-
-def _unpack(source: Source, allowance: _Allowance, depth: int) -> Iterator[Source]:
-    try:
-        with source.open() as stream:
-            magic = stream.read(4)
-        if not magic.startswith((_GZIP, *_ZIP)):
-            yield source
-        elif depth == limits.ARCHIVE_DEPTH:
-            raise FormatError(f"it lies more than {depth} archives deep. Unpack it, and ingest the result.")
-        elif magic.startswith(_GZIP):
-            inner = replace(source, opener=partial(_open_gzip, source))
-            for chunk in inner.chunks():
-                allowance.spend(len(chunk))
-            yield from _unpack(inner, allowance, depth + 1)
-        else:
-            # Going backwards in a packed stream means unpacking it again from its start.
-            with _seekable(source, copy=depth > 0) as (steady, _), steady.open() as stream:
-                for member in _members(source, stream, allowance):
-                    yield from [member] if member.is_companion else _unpack(member, allowance, depth + 1)
-    except FormatError as error:
-        yield _refused(source, error)
-
-
-def _members(source: Source, stream: IO[bytes], allowance: _Allowance) -> Iterator[Source]:
-    with _zip_errors():
-        archive = zipfile.ZipFile(stream)
-    if _OFFICE_PARTS & {*archive.namelist()}:
-        raise FormatError("it is an office document. Save it as CSV or as plain text.")
-    members = [
-        member
-        for member in sorted(archive.infolist(), key=lambda member: member.filename)
-        if not member.filename.endswith("/") and not any(map(_is_hidden, PurePosixPath(member.filename).parts))
-    ]
-    if not members:
-        raise FormatError("it is a zip archive with no files. Check that it is the right one.")
-    allowance.spend(sum(member.file_size for member in members))  # zipfile reads no more than is declared
-    companions = _companions(member.filename for member in members)
-    for member in members:
-        inside = mend(member.filename)
-        yield Source(
-            f"{source.label}/{inside}",
-            source.origin and f"{source.origin}/{inside}",
-            PurePosixPath(inside).name or "unnamed",
-            partial(_open_member, archive, member),
-            member.filename in companions,
-        )
-
-
-def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    if member.flag_bits & 1:
-        raise FormatError("it is protected by a password. Unpack the archive, and ingest the folder.")
-    # zipfile puts no bound on the memory that the other methods take.
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise FormatError("it is not packed with Deflate. Unpack the archive, and ingest the folder.")
-    with _zip_errors():
-        return archive.open(member)
-
-
-@contextmanager
-def _open_gzip(source: Source) -> Iterator[IO[bytes]]:
-    with source.open() as packed, gzip.GzipFile(fileobj=packed, mode="rb") as stream:
-        yield cast(IO[bytes], stream)
-
-
-@contextmanager
-def _seekable(source: Source, *, copy: bool = False) -> Iterator[tuple[Source, int]]:
-    """`source` and its size. A pipe, which can be read only once, is copied."""
-    with source.open() as stream, SpooledTemporaryFile(limits.SPOOL_BYTES) as spool:
-        if copy or source.origin is None or not stream.seekable():
-            shutil.copyfileobj(stream, spool)
-            yield replace(source, opener=partial(_rewound, spool)), spool.tell()
-        else:
-            yield source, stream.seek(0, os.SEEK_END)
-
-
-def _rewound(spool: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
-    spool.seek(0)
-    return nullcontext(spool)
-
-
-def _refused(source: Source, error: FormatError) -> Source:
-    def refuse() -> IO[bytes]:
-        raise error
-
-    return replace(source, opener=refuse)
-
-
-@contextmanager
-def _zip_errors() -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, NotImplementedError, OverflowError) as error:
-        raise zipfile.BadZipFile(error) from error
 
 
 @contextmanager

@@ -1,0 +1,143 @@
+"""What zip and gzip archives hold, within limits on their size and depth."""
+
+import gzip
+import os
+import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import PurePosixPath
+from tempfile import SpooledTemporaryFile
+from typing import IO, cast
+
+from memengine.errors import FormatError
+from memengine.formats import limits
+from memengine.formats.sources import Source, companions_among, is_hidden
+from memengine.message import mend
+
+_GZIP, _ZIP = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
+_OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}
+
+
+@dataclass
+class _Allowance:
+    """How much an archive may unpack to, with the archives in it."""
+
+    total: int
+    spent: int = 0
+
+    def spend(self, size: int) -> None:
+        self.spent += size
+        if self.spent > self.total:
+            raise FormatError(
+                f"it unpacks to more than {self.total // 2**20} MB, the limit for an archive of its size. "
+                "If you trust it, unpack it yourself and ingest the result."
+            )
+
+
+def unpack(source: Source) -> Iterator[Source]:
+    """`source`, or what it holds if it is an archive. One that cannot be read says why when it is opened."""
+    if source.is_companion:
+        yield source
+        return
+    try:
+        with _seekable(source) as (steady, size):
+            yield from _unpack(steady, _Allowance(max(limits.UNPACKED_BYTES, size * limits.UNPACKED_RATIO)), 0)
+    except FormatError as error:
+        yield _refused(source, error)
+
+
+def _unpack(source: Source, allowance: _Allowance, depth: int) -> Iterator[Source]:
+    try:
+        with source.open() as stream:
+            magic = stream.read(4)
+        if not magic.startswith((_GZIP, *_ZIP)):
+            yield source
+        elif depth == limits.ARCHIVE_DEPTH:
+            raise FormatError(f"it lies more than {depth} archives deep. Unpack it, and ingest the result.")
+        elif magic.startswith(_GZIP):
+            inner = replace(source, opener=partial(_open_gzip, source))
+            for chunk in inner.chunks():
+                allowance.spend(len(chunk))
+            yield from _unpack(inner, allowance, depth + 1)
+        else:
+            # Going backwards in a packed stream means unpacking it again from its start.
+            with _seekable(source, copy=depth > 0) as (steady, _), steady.open() as stream:
+                for member in _members(source, stream, allowance):
+                    yield from [member] if member.is_companion else _unpack(member, allowance, depth + 1)
+    except FormatError as error:
+        yield _refused(source, error)
+
+
+def _members(source: Source, stream: IO[bytes], allowance: _Allowance) -> Iterator[Source]:
+    with _zip_errors():
+        archive = zipfile.ZipFile(stream)
+    if _OFFICE_PARTS & {*archive.namelist()}:
+        raise FormatError("it is an office document. Save it as CSV or as plain text.")
+    members = [
+        member
+        for member in sorted(archive.infolist(), key=lambda member: member.filename)
+        if not member.filename.endswith("/") and not any(map(is_hidden, PurePosixPath(member.filename).parts))
+    ]
+    if not members:
+        raise FormatError("it is a zip archive with no files. Check that it is the right one.")
+    allowance.spend(sum(member.file_size for member in members))  # zipfile reads no more than is declared
+    companions = companions_among(member.filename for member in members)
+    for member in members:
+        inside = mend(member.filename)
+        yield Source(
+            f"{source.label}/{inside}",
+            source.origin and f"{source.origin}/{inside}",
+            PurePosixPath(inside).name or "unnamed",
+            partial(_open_member, archive, member),
+            member.filename in companions,
+        )
+
+
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.flag_bits & 1:
+        raise FormatError("it is protected by a password. Unpack the archive, and ingest the folder.")
+    # zipfile puts no bound on the memory that the other methods take.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise FormatError("it is not packed with Deflate. Unpack the archive, and ingest the folder.")
+    with _zip_errors():
+        return archive.open(member)
+
+
+@contextmanager
+def _open_gzip(source: Source) -> Iterator[IO[bytes]]:
+    with source.open() as packed, gzip.GzipFile(fileobj=packed, mode="rb") as stream:
+        yield cast(IO[bytes], stream)
+
+
+@contextmanager
+def _seekable(source: Source, *, copy: bool = False) -> Iterator[tuple[Source, int]]:
+    """`source` and its size. A pipe, which can be read only once, is copied."""
+    with source.open() as stream, SpooledTemporaryFile(limits.SPOOL_BYTES) as spool:
+        if copy or source.origin is None or not stream.seekable():
+            shutil.copyfileobj(stream, spool)
+            yield replace(source, opener=partial(_rewound, spool)), spool.tell()
+        else:
+            yield source, stream.seek(0, os.SEEK_END)
+
+
+def _rewound(spool: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    spool.seek(0)
+    return nullcontext(spool)
+
+
+def _refused(source: Source, error: FormatError) -> Source:
+    def refuse() -> IO[bytes]:
+        raise error
+
+    return replace(source, opener=refuse)
+
+
+@contextmanager
+def _zip_errors() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, NotImplementedError, OverflowError) as error:
+        raise zipfile.BadZipFile(error) from error
