@@ -10,18 +10,19 @@ from memengine.cli.output import plain, print_json, print_messages, print_table,
 from memengine.errors import InvalidInputError, NotFoundError
 from memengine.memory import Memory
 from memengine.models import Summary
+from memengine.store import archive
 
 
 def sessions(
     store: o.Store = None, namespace: o.Namespace = "default", config: o.Config = None, json: o.Json = False
 ) -> None:
-    """List the sessions."""
+    """List the sessions, each with the file that it was first read from."""
     with o.open_existing(store, namespace, config) as memory:
         names = memory.sessions()
         if json:
             print_json(names)
         elif names:
-            print_table(["Session", "Messages", "From", "To"], (_overview(memory, name) for name in names))
+            print_table(["Session", "Messages", "From", "To", "Source"], (_overview(memory, name) for name in names))
         else:
             say(f"The namespace {namespace!r} has no sessions.")
 
@@ -71,7 +72,13 @@ def stats(
 def _overview(memory: Memory, name: str) -> tuple[object, ...]:
     messages = memory.messages(name)
     days = [message.timestamp.date() for message in messages if message.timestamp]
-    return name, len(messages), min(days, default=""), max(days, default="")
+    return name, len(messages), min(days, default=""), max(days, default=""), _source(memory, name)
+
+
+def _source(memory: Memory, name: str) -> str:
+    with memory._engine.database.read() as db:
+        session = archive.find_session(db, memory.namespace, name)
+        return (archive.source_of(db, session) if session else None) or ""
 
 
 def _holder(memory: Memory, message_id: str, session: str | None) -> str:

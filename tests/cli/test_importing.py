@@ -44,3 +44,13 @@ def test_export_to_a_file_or_through_a_pipe(run, tmp_path, monkeypatch):
     assert run("ingest", "-", "--namespace", "copy", "--json").json["added"] == 2
     assert run("show", "chat", "--namespace", "copy", "--json").json == run("show", "chat", "--json").json
     assert "holds no messages" in run("export", tmp_path / "out.jsonl", "--namespace", "typo").err
+
+
+def test_sessions_shows_the_file_that_each_came_from(run, tmp_path):
+    path = write(tmp_path, "chat.txt", DIALOGUE)
+    run("ingest", path)
+    with Memory(background=False) as memory:
+        memory.add("Fire slowly.", session="typed")
+    rows = [line.split() for line in run("sessions").out.splitlines()]
+    assert (rows[0][-1], rows[1][-1], rows[2]) == ("Source", str(path.resolve()), ["typed", "1"])
+    assert run("sessions", "--json").json == ["chat", "typed"]
