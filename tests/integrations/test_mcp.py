@@ -238,12 +238,12 @@ def test_standard_output_holds_only_json_rpc_and_emoji_survive(tmp_path):
     assert all(noise in errors for noise in (b"from print", b"from the first stream", b"from a descriptor"))
 
 
-@pytest.mark.parametrize("store_exists", [True, False])
-def test_a_client_can_come_and_go_while_the_model_loads(tmp_path, store_exists):
+@pytest.mark.parametrize(("store_exists", "visits"), [(True, 20), (False, 2)])
+def test_a_client_can_come_and_go_while_the_model_loads(tmp_path, store_exists, visits):
     if store_exists:  # for a new one, the model is tried while it opens
         Memory(tmp_path / "store", embedder=HashEmbedder(), background=False).close()
     (tmp_path / "slow").touch()
-    for _ in range(2):
+    for _ in range(visits):
         with started(tmp_path) as process:
             if store_exists:
                 ask(process, "tools/call", {"name": "remember", "arguments": {"text": "The kiln is booked."}})
@@ -253,7 +253,7 @@ def test_a_client_can_come_and_go_while_the_model_loads(tmp_path, store_exists):
             process.communicate(timeout=60)
         assert process.returncode == 0
     with Memory(tmp_path / "store", background=False) as memory:
-        assert len(memory.messages("notes")) == (2 if store_exists else 0)
+        assert len(memory.messages("notes")) == (visits if store_exists else 0)
 
 
 def test_the_example_runs_with_the_real_model(run_example, monkeypatch):
