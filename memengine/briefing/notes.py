@@ -156,7 +156,7 @@ def _summarized(db: Connection, session: Session, summaries: int) -> Iterator[No
     for item, stamp, source in latest.items(db, session, KINDS, summaries):
         note = Note(item.kind, item.text, session, source, item.message_ids, stamp)
         is_code = any(item.text in code for code in _CODE.findall(source.message.content or ""))
-        is_outdated = item.kind == "open" and plans.plan(source.message)  # only the last list counts
+        is_outdated = item.kind == "open" and plans.keeps_tasks(source.message)  # later calls may have changed them
         if _is_state(note) and not is_code and not is_outdated:
             yield note
 
@@ -171,12 +171,10 @@ def _is_state(note: Note) -> bool:
     return not _NARRATION.search(note.text) and (note.kind != "constraint" or len(note.message_ids) > 1)
 
 
-def _listed(db: Connection, session: Session) -> list[tuple[Note, bool]]:
-    for stored in latest.calling(db, session, plans.TOOLS):
-        if (tasks := plans.plan(stored.message)) is not None:
-            cited = [stored.message.id]
-            return [(Note("open", task.text, session, stored, cited), task.is_closed) for task in tasks]
-    return []
+def _listed(db: Connection, session: Session) -> Iterator[tuple[Note, bool]]:
+    for task in plans.tasks(db, session):
+        cited = list(dict.fromkeys(each.message.id for each in (task.named_in, task.changed_in)))
+        yield Note("open", task.text, session, task.changed_in, cited), task.is_closed
 
 
 def _with_goals_chosen(notes: list[Note]) -> list[Note]:
