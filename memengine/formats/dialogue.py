@@ -15,13 +15,22 @@ from memengine.formats.speakers import role_of, speaker
 NAME = "dialogue"
 
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[AaPp]\.?[Mm]\.?)?"
-_DATE = rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}(?:(?:T|,? ){_CLOCK}(?:Z| ?[+-]\d\d:?\d\d)?)?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|(?:{_MONTH} \d\d?|\d\d? {_MONTH}),? \d{{4}})"
+_DATE = rf"{_DAY}(?:(?:T|,? ){_CLOCK}(?:Z| ?[+-]\d\d:?\d\d)?)?"
 _NAME = r"[^\W\d_][\w.'’-]{0,29}(?: [\w.'’-]{1,30}){0,2}"
 _LABEL = re.compile(
     rf"\u200e?(?:\[(?P<before>[^\]]{{0,40}}\d[^\]]{{0,40}})\] ?|(?P<bare>{_DATE}|{_CLOCK})(?: [-–|])? )?"
     rf"(?P<bold>\*\*|__)?(?P<name>{_NAME})(?:\*\*|__)?(?: [(\[](?P<after>[^)\]]{{0,40}}\d[^)\]]{{0,40}})[)\]])?"
     r"(?:\*\*|__)?[ \xa0]?(?::(?(bold)(?:\*\*|__)?)(?:\s|\Z)|：)"
 )
+_MOMENT = rf"{_DAY},? {_CLOCK}"
+# In a messenger's export a speaker is whatever the address book says: a telephone number, an emoji, many words.
+_CONTACT = re.compile(
+    rf"\u200e?(?:\[(?P<before>{_MOMENT})\] |(?P<bare>{_MOMENT}) [-–] )"
+    r'(?:~\s)?(?P<name>(?:(?! - )[^:"“\[\]=]){1,50}):(?:\s|\Z)'
+)
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e]")
 _HEADING = re.compile(r"(?:#{1,6} +|(?=\*\*))\**(?P<name>\w{1,20})(?: said)?:?\**:?\s*\Z")
 _HAS_YEAR = re.compile(r"\d{4}|\d[-/.]\d\d?[-/.]\d")
 _NOT_PEOPLE = frozenset(
@@ -75,11 +84,14 @@ def _turns(lines: Sequence[str]) -> list[_Label]:
     """The labels that begin a turn; none if this is not a dialogue. Many other lines have a word and a colon."""
     labels = [label for number, line in outside_code(lines) if (label := _label(number, line))]
     timed = [label for label in labels if label.when]
-    if len(timed) >= max(2, len(labels) / 2):
-        return timed
+    is_timed = len(timed) >= max(2, len(labels) / 2)
     roles = [label for label in labels if role_of(label.name)]
     if {"user", "assistant"} <= {role_of(label.name) for label in roles} and _opens(roles, lines, 5 * _TITLE_LINES):
-        return roles
+        if not is_timed or (not labels[0].when and labels[0] == roles[0]):
+            return roles  # any other lines with a time are a log that someone pasted
+        return [label for label in labels if label.when or role_of(label.name)]
+    if is_timed:
+        return timed
     people = [label for label in labels if label.name.lower().split()[0] not in _NOT_PEOPLE]
     if any(not label.name[0].islower() for label in people):
         counts = Counter(label.name for label in people)
@@ -94,6 +106,8 @@ def _label(number: int, line: str) -> _Label | None:
         when = found["before"] or found["bare"] or found["after"]
         name = found["name"].rstrip("_")
         return _Label(number, name if not role_of(name.removesuffix(" said")) else name.split()[0], when, found.end())
+    if (found := _CONTACT.match(line)) and (name := _DIRECTION_MARKS.sub("", found["name"]).strip()):
+        return _Label(number, name, found["before"] or found["bare"], found.end())
     return None
 
 

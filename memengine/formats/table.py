@@ -23,6 +23,7 @@ NAME = "CSV"
 _SUFFIXES = (".csv", ".tsv")
 _HEADER_WITHIN = 30  # lines
 _SERIAL_DATE = re.compile(r"[345]\d{4}(?:[.,]\d+)?")  # a spreadsheet's count of days, from 1982 to 2064
+_CLOCK = re.compile(r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?:\s?[AaPp]\.?[Mm]\.?)?")
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _HEADINGS = {
     "content": ("content", "text", "message", "messagetext", "body", "utterance", "value"),
@@ -126,18 +127,24 @@ def _message(place: str, cells: list[str], header: _Header) -> tuple[str | None,
         for at, (heading, cell) in enumerate(zip(header.cells, cells, strict=False))
         if heading and cell and at not in header.columns.values()
     }
-    metadata = _json(row, "metadata", place)
+    metadata, time = _json(row, "metadata", place), _time(row)
+    if _CLOCK.fullmatch(time):  # with no date, it cannot place a message
+        others["time"], time = time, ""
+    if "name" in row and "role" in row and not role_of(row["role"]):
+        others["role"] = row["role"]
     message = _speaker(row) | filled(id=row.get("id"), tool_call_id=row.get("tool_call_id"))
     message |= filled(tool_calls=_json(row, "tool_calls", place))
     return row.get("session"), message | {
         "content": row.get("content"),
-        "timestamp": _time(row),
+        "timestamp": time,
         "metadata": others | (metadata if isinstance(metadata, dict) else filled(metadata=metadata)),
     }
 
 
 def _time(row: dict[str, str]) -> str:
-    text = row.get("timestamp") or " ".join(row[part] for part in ("date", "time") if part in row)
+    text = row.get("timestamp", "")
+    if not text or _CLOCK.fullmatch(text):
+        text = " ".join(filter(None, [row.get("date"), text or row.get("time")]))
     if not _SERIAL_DATE.fullmatch(text):
         return text
     return (_SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))).isoformat()

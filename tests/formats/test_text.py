@@ -139,3 +139,40 @@ def test_binary_junk_never_becomes_a_document(quick, tmp_path):
         write(tmp_path, f"in/{number}.txt", content)
     report = quick.ingest(tmp_path / "in")
     assert (report.sessions, len(report.problems)) == ([], len(junk))
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["25/03/2026, 09:0{} - {}: hello", "[3/25/26, 9:0{}:00\u202fAM] {}: hello", "March 25, 2026 9:0{} AM - {}: hello"],
+)
+def test_a_messenger_s_speakers_are_named_as_in_an_address_book(quick, tmp_path, template):
+    written = ["Ana", "\u202a+44 7700 900123\u202c", "Bo 🎉", "~\u202fCy", "Mary Jane van der Berg", "Di (work)"]
+    quick.ingest(write(tmp_path, "chat.txt", "\n".join(template.format(*each) for each in enumerate(written))))
+    names = ["Ana", "+44 7700 900123", "Bo 🎉", "Cy", "Mary Jane van der Berg", "Di (work)"]
+    assert [(m.timestamp.isoformat(), m.name, m.content) for m in quick.messages("chat")] == [
+        (f"2026-03-25T09:0{minute}:00+00:00", name, "hello") for minute, name in enumerate(names)
+    ]
+
+
+def test_a_pasted_log_begins_no_turn_and_a_role_with_no_time_does(quick, tmp_path):
+    asked = "Why this?" + "\n[2026-03-02 09:00] ERROR: disk full" * 3
+    quick.ingest(write(tmp_path, "pasted.txt", f"User: {asked}\nAssistant: Free some."))
+    assert said(quick.messages("pasted")) == [("user", asked), ("assistant", "Free some.")]
+    quick.ingest(write(tmp_path, "gap.txt", "[09:00] User: a\n[09:01] AI: b\nUser: c\n[09:02] Ana: d"))
+    assert [m.content for m in quick.messages("gap")] == [*"abcd"]
+
+
+@pytest.mark.parametrize(
+    ("content", "time", "metadata"),
+    [
+        ("time,speaker,text\n9:00 PM,Ana,one", None, {"time": "9:00 PM"}),
+        ("timestamp,speaker,text\n00:00:05.250,Ana,one", None, {"time": "00:00:05.250"}),
+        ("date,timestamp,speaker,text\n2026-03-02,09:00,Ana,one", "2026-03-02T09:00:00+00:00", {}),
+        ("role,speaker,text\nCustomer,Ana,one", None, {"role": "Customer"}),
+    ],
+)
+def test_a_table_keeps_a_time_of_day_and_a_role_of_its_own(quick, tmp_path, content, time, metadata):
+    quick.ingest(write(tmp_path, "chat.csv", content))
+    (message,) = quick.messages("chat")
+    assert (message.name, message.timestamp and message.timestamp.isoformat()) == ("Ana", time)
+    assert message.metadata == metadata
