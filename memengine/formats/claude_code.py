@@ -10,14 +10,22 @@ from memengine.formats.shapes import Fields, fields_of, filled, first
 
 NAME = "Claude Code"
 
-_INJECTED = re.compile(r"<(system-reminder|ide_opened_file|local-command-\w+|command-message)>")
+_INJECTED = re.compile(r"<(system-reminder|ide_opened_file|ide_selection|local-command-\w+|command-message)>")
 _COMMAND = re.compile(r"</?command-(?:name|args)>")
+_INTERRUPTED = re.compile(r"\[Request interrupted[^\]\n]*\]")
+_SHELL_INPUT = re.compile(r"<bash-input>(.*)</bash-input>", re.DOTALL)
+_SHELL_STREAM = re.compile(r"</?bash-std(?:out|err)>")
+_REMINDER, _REMINDER_END = "\n<system-reminder>", "</system-reminder>"
+_PROGRAMS = {"<bash-stdout>": "shell", "<bash-stderr>": "shell", "<task-notification>": "background task"}
+"""Output that is recorded as the user's turn: how it begins, and whose it is."""
+_MARKS = ("sessionId", "leafUuid", "snapshot")
+"""Each record of bookkeeping has one of these."""
 
 
 def recognises(value: object) -> bool:
     fields = fields_of(value)
     is_turn = fields.get("type") in ("user", "assistant") and "role" in fields_of(fields.get("message"))
-    return "role" not in fields and (is_turn or {"type", "sessionId"} <= fields.keys())
+    return "role" not in fields and (is_turn or ("type" in fields and any(mark in fields for mark in _MARKS)))
 
 
 def read(records: Iterable[Record]) -> Iterator[Found]:
@@ -39,7 +47,8 @@ def _session(fields: Fields) -> str | None:
 
 def _message(fields: Fields) -> Fields | None:
     role, content = _said(fields)
-    if role is None or fields.get("isCompactSummary") or fields.get("isApiErrorMessage"):
+    is_synthetic = fields_of(fields.get("message")).get("model") == "<synthetic>"
+    if role is None or is_synthetic or fields.get("isCompactSummary") or fields.get("isApiErrorMessage"):
         return None
     if isinstance(content, str):
         content = [{"type": "text", "text": content}]
@@ -47,14 +56,23 @@ def _message(fields: Fields) -> Fields | None:
         content = [kept for block in content if (kept := _kept(block, role, bool(fields.get("isMeta"))))]
         if not content:
             return None
-    return {
-        "role": role,
-        "content": content,
-        "name": "parent agent" if role == "user" and fields.get("agentId") else None,
+    name = "parent agent" if role == "user" and fields.get("agentId") else None
+    turn = (role == "user" and _program_output(content)) or {"role": role, "content": content, "name": name}
+    return turn | {
         "id": first(fields, ["uuid"]),
         "timestamp": fields.get("timestamp"),
         "metadata": filled(cwd=fields.get("cwd"), git_branch=fields.get("gitBranch")),
     }
+
+
+def _program_output(content: object) -> Fields | None:
+    """What a command that the user ran, or a task in the background, reported."""
+    only = fields_of(content[0]) if isinstance(content, list) and len(content) == 1 else {}
+    text = str(only.get("text", "")).strip()
+    if (name := next((name for start, name in _PROGRAMS.items() if text.startswith(start)), None)) is None:
+        return None
+    output = "\n".join(filter(None, _SHELL_STREAM.split(text))) if name == "shell" else text
+    return {"role": "tool", "content": output, "name": name}
 
 
 def _said(fields: Fields) -> tuple[str | None, object]:
@@ -71,7 +89,8 @@ def _said(fields: Fields) -> tuple[str | None, object]:
 def _kept(block: object, role: str, is_meta: bool) -> object:
     fields = fields_of(block)
     if fields.get("type") == "tool_result":
-        return block
+        output = fields.get("content")
+        return fields | {"content": _without_reminders(output)} if isinstance(output, str) else block
     if is_meta or fields.get("type") == "fallback":
         return None
     if role == "user" and isinstance(text := fields.get("text"), str):
@@ -80,10 +99,14 @@ def _kept(block: object, role: str, is_meta: bool) -> object:
 
 
 def _typed(text: str) -> str:
-    """`text` without what the program put before it, and with a slash command as it was typed."""
+    """`text` without what the program put around it, and with a slash or shell command as it was typed."""
     rest = text.strip()
-    if not rest.startswith(("<command-", "<system-reminder>", "<ide_opened_file>", "<local-command-")):
-        return text
+    if _INTERRUPTED.fullmatch(rest):
+        return ""
+    if command := _SHELL_INPUT.fullmatch(rest):
+        return f"!{command[1]}"
+    if not rest.startswith("<command-") and not _INJECTED.match(rest):
+        return _without_reminders(text)
     kept, at = [], 0
     while (tag := _INJECTED.search(rest, at)) and (end := rest.find(f"</{tag[1]}>", tag.end())) >= 0:
         kept.append(rest[at : tag.start()])
@@ -92,3 +115,15 @@ def _typed(text: str) -> str:
     if rest.startswith("<command-name>"):
         return " ".join(filter(None, map(str.strip, _COMMAND.split(rest))))
     return rest
+
+
+def _without_reminders(text: str) -> str:
+    """The program appends them, each on a new line. One that is quoted within the text stays."""
+    end = len(text.rstrip())
+    kept = len(text)
+    while text.endswith(_REMINDER_END, 0, end) and (start := text.rfind(_REMINDER, 0, end)) >= 0:
+        end = start
+        while end and text[end - 1].isspace():
+            end -= 1
+        kept = end
+    return text[:kept]

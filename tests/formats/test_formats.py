@@ -104,3 +104,40 @@ def test_a_block_of_an_unknown_type_becomes_a_placeholder(quick, tmp_path):
 def test_a_log_of_bookkeeping_alone_is_an_error(quick, tmp_path):
     with pytest.raises(FormatError, match="no messages"):
         quick.ingest(write(tmp_path, "log.jsonl", lines([{"type": "mode", "sessionId": "s1"}])))
+
+
+REMINDER = "\n\n<system-reminder>\nKeep a task list.\n</system-reminder>\n"
+NOTIFICATION = "<task-notification>\n<summary>The build failed.</summary>\n</task-notification>"
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("[Request interrupted by user]", []),
+        ([samples.text("[Request interrupted by user for tool use]")], []),
+        (
+            "[Request interrupted] again?",
+            [("user", None, "[Request interrupted] again?")],
+        ),
+        ("<ide_selection>Lines 1 to 2</ide_selection>Why?", [("user", None, "Why?")]),
+        ("Mend it." + REMINDER * 2, [("user", None, "Mend it.")]),
+        (f"What is{REMINDER}for?", [("user", None, f"What is{REMINDER}for?")]),
+        ([samples.result("c1", "x = 1" + REMINDER)], [("tool", None, "x = 1")]),
+        ("<bash-input>make test</bash-input>", [("user", None, "!make test")]),
+        ("<bash-stdout>2 ok</bash-stdout><bash-stderr>1 slow</bash-stderr>", [("tool", "shell", "2 ok\n1 slow")]),
+        (NOTIFICATION, [("tool", "background task", NOTIFICATION)]),
+    ],
+)
+def test_what_claude_code_writes_in_the_user_s_turn_is_not_the_user_s(quick, tmp_path, content, expected):
+    filler = claude_record(2, "assistant", "No response requested.")
+    filler["message"]["model"] = "<synthetic>"
+    records = [claude_record(0, "user", "Hello."), claude_record(1, "user", content), filler]
+    assert quick.ingest(write(tmp_path, "log.jsonl", lines(records))).problems == []
+    assert [(m.role, m.name, m.content) for m in quick.messages("s1")[1:]] == expected
+    assert quick.context("s1", max_tokens=2000)[-1]["role"] != "tool"
+
+
+def test_a_claude_code_file_of_bookkeeping_is_said_to_hold_no_messages(quick, tmp_path):
+    for record in [{"type": "summary", "leafUuid": "u1"}, {"type": "file-history-snapshot", "snapshot": {}}]:
+        with pytest.raises(FormatError, match="holds no messages"):
+            quick.ingest(write(tmp_path, "log.jsonl", lines([record])))
