@@ -1,5 +1,7 @@
 """Claude Code's transcripts: Anthropic messages in JSON Lines, among many records of bookkeeping."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterable, Iterator
 
@@ -30,13 +32,45 @@ def recognises(value: object) -> bool:
 
 def read(records: Iterable[Record]) -> Iterator[Found]:
     """In the file's order: its parent links fork at every parallel call."""
+    copies = _Copies()
     with Groups() as sessions:
         for record in records:
-            fields = fields_of(record.value)
+            fields = copies.removed_from(fields_of(record.value))
             if message := _message(fields):
                 sessions.add(_session(fields), Record(record.place, message))
         for name, group in sessions:
             yield Conversation(name, group, may_rename=name is None, is_log=True)
+
+
+class _Copies:
+    """The editor extension may write a turn again on another branch: with new ids and a record for each block, but
+    with the same time. Words that are repeated along one branch are no copy, whatever their time.
+    """
+
+    def __init__(self) -> None:
+        self._runs: dict[tuple[str | None, str], str] = {}
+        """For a record's id and time, the first of the unbroken line of its ancestors that have that time."""
+        self._seen: dict[bytes, str] = {}
+
+    def removed_from(self, fields: Fields) -> Fields:
+        own, time = first(fields, ["uuid"]), first(fields, ["timestamp"])
+        if not own or not time or "parentUuid" not in fields:
+            return fields
+        run = self._runs[own, time] = self._runs.get((first(fields, ["parentUuid"]), time), own)
+        message = fields_of(fields.get("message"))
+        if not isinstance(content := _blocks(message.get("content")), list):
+            return fields
+        place = [_session(fields), fields.get("type"), time]
+        kept = [block for block in content if self._seen.setdefault(_digest([*place, block]), run) == run]
+        return fields | {"message": message | {"content": kept}}
+
+
+def _digest(value: object) -> bytes:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
+
+
+def _blocks(content: object) -> object:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _session(fields: Fields) -> str | None:
@@ -50,9 +84,7 @@ def _message(fields: Fields) -> Fields | None:
     is_synthetic = fields_of(fields.get("message")).get("model") == "<synthetic>"
     if role is None or is_synthetic or fields.get("isCompactSummary") or fields.get("isApiErrorMessage"):
         return None
-    if isinstance(content, str):
-        content = [{"type": "text", "text": content}]
-    if isinstance(content, list):
+    if isinstance(content := _blocks(content), list):
         content = [kept for block in content if (kept := _kept(block, role, bool(fields.get("isMeta"))))]
         if not content:
             return None

@@ -141,3 +141,16 @@ def test_a_claude_code_file_of_bookkeeping_is_said_to_hold_no_messages(quick, tm
     for record in [{"type": "summary", "leafUuid": "u1"}, {"type": "file-history-snapshot", "snapshot": {}}]:
         with pytest.raises(FormatError, match="holds no messages"):
             quick.ingest(write(tmp_path, "log.jsonl", lines([record])))
+
+
+def test_a_turn_that_claude_code_wrote_again_on_another_branch_is_kept_once(quick, tmp_path):
+    def record(key, parent, time, role, *words):
+        return claude_record(time, role, [*map(samples.text, words)], uuid=key, parentUuid=parent)
+
+    first = [record("a", None, 0, "user", "Look.", "Why?"), record("b", "a", 1, "assistant", "Heat.")]
+    copy = [record("c", None, 0, "user", "Look."), record("d", "c", 0, "user", "Why?")]
+    copy += [record("e", "d", 1, "assistant", "Heat.")]
+    onward = [record(key, parent, 2, "user", "go on") for key, parent in ("fe", "gf", "hg")]
+    for grown, added in [(first, 2), (first + copy, 0), (first + copy + onward, 3)]:
+        assert quick.ingest(write(tmp_path, "log.jsonl", lines(grown))).added == added
+    assert [m.content for m in quick.messages("s1")] == ["Look.\nWhy?", "Heat.", *["go on"] * 3]
