@@ -30,7 +30,7 @@ def timed(call: Callable[[], object]) -> float:
 
 
 def run(*arguments: object) -> tuple[float, float]:
-    """A Python process's seconds, and its peak memory in MB."""
+    """A Python process's seconds, and its peak memory in MB, without that of any workers."""
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -40,6 +40,8 @@ def run(*arguments: object) -> tuple[float, float]:
 
 
 def ingest(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, float]:
+    if folder.exists():
+        return {}  # kept by an earlier run
     folder.mkdir(parents=True)
     with (folder / "turns.jsonl").open("w") as file:
         for number, messages in enumerate(corpus.sessions(turns)):
@@ -49,6 +51,8 @@ def ingest(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, float]:
 
 
 def plain_ingest(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, float]:
+    if (folder / "plain").exists():
+        return {}
     (folder / "texts.json").write_text(json.dumps([as_text(turn) for each in corpus.sessions(turns) for turn in each]))
     return {"plain ingest, s": run("-c", _PLAIN_INGEST, folder / "plain", folder / "texts.json")[0]}
 
@@ -85,7 +89,10 @@ def running_session(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, f
         window()
         pairs = [(timed(partial(memory.add, turn, session="long")), timed(window)) for turn in said[turns:]]
     adds, windows = zip(*pairs, strict=True)
-    return {"add, ms": 1000 * sum(adds) / _TURNS, "context, ms": 1000 * sum(windows) / _TURNS}
+    return {
+        f"{name} after {turns} turns, ms": 1000 * sum(each) / _TURNS
+        for name, each in (("add", adds), ("context", windows))
+    }
 
 
 def main() -> None:
@@ -93,6 +100,7 @@ def main() -> None:
     options.add_argument("--turns", type=int, default=10_000, help="the smaller size")
     arguments = options.parse_args()
     corpus = ChatCorpus(arguments.data)
+    os.environ["MEMENGINE_DEVICE"] = "cpu"
     figures: dict[str, Any] = {}
     run("-c", "from memengine.embed import DEFAULT_MODEL, choice; choice.load_embedder(DEFAULT_MODEL)")
     with tempfile.TemporaryDirectory() as scratch:
@@ -105,6 +113,7 @@ def main() -> None:
         for turns, folder in sizes.items():
             found[turns] |= cold_starts(corpus, folder) | warm_recall(corpus, turns, folder)
             found[turns] |= running_session(corpus, turns // 5, folder)
+            print(turns, found[turns], file=sys.stderr)
             figures[f"{turns} turns"] = {name: round(value, 2) for name, value in found[turns].items()}
     report(figures)
 

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from memengine.backlog import Backlog
-from memengine.cluster import Cluster
 from memengine.compress import spread
 from memengine.compress.compressor import Compressor
 from memengine.compress.extractive import ExtractiveSummarizer
@@ -30,7 +28,9 @@ from memengine.models import Progress
 from memengine.store import archive
 from memengine.store.database import FILE_NAME, Database, get_meta, set_meta
 from memengine.store.rebuild import refresh_entries
-from memengine.worker import Steps, Worker
+from memengine.work.backlog import Backlog
+from memengine.work.cluster import Cluster
+from memengine.work.worker import Steps, Worker
 
 _MOST_WORKERS = 8  # more would wait for the one process that commits
 

@@ -13,20 +13,20 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from memengine import arguments, history
+from memengine import arguments
 from memengine.arguments import Time
 from memengine.briefing import Briefing, briefing
 from memengine.config import default_store, load_settings
 from memengine.doctor import Diagnosis, doctor
 from memengine.engine import Engine, no_progress
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
-from memengine.export import export
-from memengine.ingest import Options, ingest
+from memengine.forgetting.forget import forget
+from memengine.forgetting.purge import purge
+from memengine.forks import fork
 from memengine.llm.ask import ask
 from memengine.mailbox import Mailbox
 from memengine.message import Message
 from memengine.models import AddResult, Answer, Hit, IngestResult, Mode, Progress, Recall, Stats, Summary, Tier
-from memengine.purge import purge
 from memengine.recall import gate
 from memengine.recall.inquiry import Inquiry
 from memengine.recall.question import read_question
@@ -34,6 +34,8 @@ from memengine.store import archive, chunks, summaries, usage
 from memengine.store.backup import backup
 from memengine.store.entries import Filter
 from memengine.text.times import DateOrder
+from memengine.transfer.export import export
+from memengine.transfer.ingest import Options, ingest
 from memengine.window.context import context
 
 MessageLike = str | Mapping[str, Any] | BaseModel
@@ -201,7 +203,7 @@ class Memory:
         session, until = arguments.name("session", session), arguments.name("until", until)
         name = None if name is None else arguments.name("name", name)
         with self._engine.database.write() as db:
-            name = history.fork(db, self._namespace, session, until, name)
+            name = fork(db, self._namespace, session, until, name)
         self._engine.changed(self._namespace)
         return name
 
@@ -272,7 +274,7 @@ class Memory:
         ids = None if message_ids is None else arguments.message_ids(message_ids)
         name = None if session is None else arguments.name("session", session)
         with self._engine.database.write() as db:
-            removed = history.forget(db, self._namespace, name, ids)
+            removed = forget(db, self._namespace, name, ids)
         self._engine.changed(self._namespace)
         return removed
 

@@ -18,8 +18,8 @@ from pydantic import (
 from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict
 
-from memengine.credentials import Redactor, redacted
 from memengine.errors import InvalidInputError
+from memengine.text.credentials import Redactor, redacted
 from memengine.text.times import parse_time
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]

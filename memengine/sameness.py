@@ -4,8 +4,8 @@ import hashlib
 import json
 
 from memengine import transcript
-from memengine.credentials import PLACEHOLDER, redacted
 from memengine.message import Message, map_texts
+from memengine.text.credentials import PLACEHOLDER, redacted
 
 
 def difference(held: Message, given: Message) -> str | None:
@@ -35,7 +35,8 @@ def essence(text: str | None) -> str | None:
 
 
 def mark(namespace: str, message: Message) -> bytes:
-    """All that is kept of a forgotten message. Stores depend on this recipe.
+    """All that is kept of a forgotten message. Stores depend on this recipe, and so on what `redacted` does:
+    a release that redacts more must go on hashing by the present formats.
 
     An id alone would not do: files number their messages from 1. Only the first call counts, as a log can be read
     in the middle of a reply.

@@ -15,10 +15,10 @@ from memengine.agent.pages import Pages
 from memengine.agent.prompt import TOOL_NAMES
 from memengine.agent.recall import AskRecall
 from memengine.agent.state import StateQuery
-from memengine.credentials import redacted
 from memengine.errors import InvalidInputError, NotFoundError
 from memengine.memory import Memory
 from memengine.message import to_message
+from memengine.text.credentials import redacted
 
 LEAST_REPLY, DEFAULT_REPLY = 200, 2000
 """In tokens."""

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -14,11 +15,12 @@ from rich.table import Table
 from rich.text import Text
 
 from memengine import transcript
-from memengine.credentials import redacted
 from memengine.message import Message
 from memengine.models import Hit, Progress, Recall
+from memengine.text.credentials import redacted
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LOG_SECONDS = 30
 _STATUS_STYLES = {"covered": "green", "recalled": "cyan", "uncovered": "yellow", "not_found": "red"}
 
 
@@ -103,12 +105,17 @@ def progress_bars() -> Iterator[Progress]:
     tasks: dict[str, bars.TaskID] = {}
     timer = bars.TimeRemainingColumn(elapsed_when_finished=True)
     display = bars.Progress(*columns, timer, console=Console(stderr=True), redirect_stdout=False)
+    logged_at = time.monotonic()
 
     def report(stage: str, done: int, total: int) -> None:
+        nonlocal logged_at
         if stage not in tasks:
             display.start()
             tasks[stage] = display.add_task(stage)
         display.update(tasks[stage], completed=done, total=total)
+        if not display.console.is_terminal and time.monotonic() - logged_at >= _LOG_SECONDS:  # a file gets no live bar
+            display.console.print(display.make_tasks_table(task for task in display.tasks if not task.finished))
+            logged_at = time.monotonic()
 
     try:
         yield report

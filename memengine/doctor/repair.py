@@ -11,7 +11,7 @@ from memengine.models import Progress
 from memengine.store import archive, checks, keywords
 from memengine.store.checks import Rule
 from memengine.store.database import Database, transaction
-from memengine.worker import Steps
+from memengine.work.worker import Steps
 
 
 def mend(engine: Engine, damage: list[Finding]) -> list[str]:

@@ -124,7 +124,13 @@ class Server:
 
     @contextmanager
     def changing(self, copy: str, mark: str, *, only_loading: bool = False) -> Iterator[None]:
-        yield
+        """A write may take long. A search does not wait that long for a server that has frozen."""
+        session = self.client(copy)._server._session  # type: ignore[attr-defined]
+        session.timeout = ANSWER_SECONDS if only_loading else _WRITE_SECONDS
+        try:
+            yield
+        finally:
+            session.timeout = ANSWER_SECONDS
 
     def held_mark(self, copy: str) -> str:
         """The mark of the last write that it holds. Asking creates nothing."""
@@ -143,7 +149,7 @@ class Server:
             secure = urlsplit(self._url).scheme == "https"
             connecting = in_thread(lambda: chromadb.HttpClient(self._url, ssl=secure, settings=settings))
             client = connecting.result(ANSWER_SECONDS)
-            client._server._session.timeout = (ANSWER_SECONDS, _WRITE_SECONDS, _WRITE_SECONDS, ANSWER_SECONDS)
+            client._server._session.timeout = ANSWER_SECONDS
             self._client = client
         return self._client
 

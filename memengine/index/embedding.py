@@ -2,10 +2,11 @@
 
 import hashlib
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import get_args
 
-from memengine.errors import closed_early
+from memengine.errors import EmbedderError, closed_early
 from memengine.index.encoder import Encoder, Load
 from memengine.message import Role
 from memengine.models import Hit
@@ -15,6 +16,10 @@ from memengine.store.database import Connection, Database
 from memengine.text.sentences import Span
 
 Batch = dict[int, Hit]
+Rejected = dict[int, EmbedderError]
+"""Entries that the model fails on. They stay pending, and hold up no others."""
+
+_MOST_REJECTED = 20  # beyond this, it is the model that fails, not the texts
 
 
 def read_batch(db: Connection, keys: Iterable[int], load: Load) -> Batch:
@@ -40,10 +45,26 @@ class Embedding:
         self._turn = threading.Lock()
         self._latest: dict[bytes, bytes] = {}  # the last batch, which its thread may not have written yet
 
-    def chunks_of(self, batch: Mapping[int, Hit], *, bulk: bool) -> dict[int, list[Chunk]]:
+    def chunks_of(
+        self, batch: Batch, rejected: Rejected, *, bulk: bool, at_once: bool = False
+    ) -> dict[int, list[Chunk]]:
+        """Of the entries that the model takes; the others go into `rejected`. `at_once` waits for no other thread."""
+        try:
+            return self._all_or_none(batch, bulk, at_once)
+        except EmbedderError as error:
+            if len(batch) == 1:
+                rejected.update(dict.fromkeys(batch, error))
+                return {}
+            if len(rejected) > _MOST_REJECTED or not self.encoder.works():
+                raise
+        halves = (dict(list(batch.items())[start::2]) for start in (0, 1))
+        first, second = (self.chunks_of(half, rejected, bulk=bulk, at_once=at_once) for half in halves)
+        return first | second
+
+    def _all_or_none(self, batch: Batch, bulk: bool, at_once: bool) -> dict[int, list[Chunk]]:
         pieces = {key: self._pieces(hit) for key, hit in batch.items()}
         digests = {text: _digest(text) for own in pieces.values() for _, text in own}
-        with self._turn:
+        with nullcontext() if at_once else self._turn:
             with self._database.read() as db:
                 known = self._latest | chunks.known(db, self._table, digests.values())
             new = sorted((text for text, digest in digests.items() if digest not in known), key=len)

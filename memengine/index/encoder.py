@@ -18,7 +18,7 @@ from memengine.text.budget import count_tokens
 from memengine.text.sentences import Span
 
 if TYPE_CHECKING:
-    from memengine.cluster import Cluster
+    from memengine.work.cluster import Cluster
 
 # Stores hold this sentence's vector, to know their model again under any name. It never changes.
 _PROBE = "On 4 March the harbour office moved invoice QX-7731 to a new ledger, and nobody was pleased."

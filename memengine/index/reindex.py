@@ -1,17 +1,20 @@
 """Changing a store's model. The old vectors serve until the new ones are whole, and an interrupted run resumes."""
 
+import logging
 import threading
 from collections.abc import Iterator
 
 from filelock import Timeout
 
 from memengine.errors import StoreError
-from memengine.index.embedding import Embedding, read_batch
+from memengine.index.embedding import Embedding, Rejected, read_batch
 from memengine.index.encoder import Encoder
 from memengine.index.model import StoreModel, describe, is_described
 from memengine.models import Progress
 from memengine.store import staging
 from memengine.store.database import Database, get_meta, set_meta
+
+_log = logging.getLogger(__name__)
 
 
 def reindex(
@@ -39,15 +42,20 @@ def _stage(database: Database, embedding: Embedding, progress: Progress) -> Iter
         total = staging.count_waiting(db)
     load = embedding.encoder.load_size(bulk=True)
     done = last = 0
+    rejected: Rejected = {}
     while True:
         progress("Embedding", done, max(done, total))
         with database.read() as db:
             batch = read_batch(db, staging.waiting(db, last, load.texts), load)
         if not batch:
-            return
-        found = embedding.chunks_of(batch, bulk=True)
+            break
+        found = embedding.chunks_of(batch, rejected, bulk=True)
         with database.write() as db:
             for key, own in found.items():
                 staging.put(db, key, own)
         done, last = done + len(batch), max(batch)
         yield
+    if rejected:
+        _log.warning(
+            "%d texts stay pending, and are found by keyword. %s", len(rejected), next(iter(rejected.values()))
+        )

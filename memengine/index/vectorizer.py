@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from memengine.errors import EmbedderError, EmbedderMismatchError, StoreError, closed_early
-from memengine.index.embedding import Batch, Embedding, read_batch
+from memengine.index.embedding import Batch, Embedding, Rejected, read_batch
 from memengine.index.encoder import Encoder, Load
 from memengine.index.model import StoreModel
 from memengine.models import Tier
@@ -17,11 +17,7 @@ from memengine.store.locks import BusyError
 
 _WAIT_SECONDS = 10  # how long a search waits for other threads' batches
 _PATIENCE_SECONDS = 0.1  # how long a quick one waits for its turn to write
-_MOST_REJECTED = 20  # beyond this, it is the model that fails, not the texts
 _log = logging.getLogger(__name__)
-
-Rejected = dict[int, EmbedderError]
-"""Entries that the model fails on. They stay pending, and hold up no others."""
 
 
 class Vectorizer:
@@ -103,17 +99,7 @@ class Vectorizer:
     def _embed(self, encoder: Encoder, batch: Batch, rejected: Rejected, bulk: bool, patience: float | None) -> None:
         with self._database.read() as db:
             edition = chunks.edition(db)
-        try:
-            found = self._embedding(encoder).chunks_of(batch, bulk=bulk)
-        except EmbedderError as error:
-            if len(batch) == 1:
-                rejected.update(dict.fromkeys(batch, error))
-                return
-            if len(rejected) > _MOST_REJECTED or not encoder.works():
-                raise
-            for half in (list(batch)[::2], list(batch)[1::2]):
-                self._embed(encoder, {key: batch[key] for key in half}, rejected, bulk, patience)
-            return
+        found = self._embedding(encoder).chunks_of(batch, rejected, bulk=bulk, at_once=patience is not None)
         with self._database.write(patience) as db:
             # After a reindex these are of no use, and their entries are taken up again.
             if self._model.current(db) is encoder and chunks.edition(db) == edition:

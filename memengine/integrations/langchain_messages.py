@@ -7,8 +7,8 @@ from typing import Any
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
 from memengine import transcript
-from memengine.credentials import Redactor
 from memengine.message import Message
+from memengine.text.credentials import Redactor
 from memengine.window.chat import Chat
 from memengine.window.sourced import Shown, Window
 

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import TypeVar
 
 from memengine.errors import ConflictError
+from memengine.forgetting.returning import without_forgotten
 from memengine.memory import Memory
 from memengine.message import Message
-from memengine.returning import without_forgotten
 from memengine.sameness import essence
 from memengine.store import archive
 from memengine.store.database import Connection

@@ -7,12 +7,12 @@ from datetime import datetime
 from itertools import takewhile
 from typing import Any, cast
 
-from memengine import arguments, history
+from memengine import arguments
 from memengine.agent.prompt import TOOL_NAMES
 from memengine.asynchronous import AsyncMemory
-from memengine.credentials import redacted
 from memengine.errors import BudgetTooSmallError
 from memengine.extras import from_extra
+from memengine.forgetting.forget import forget
 from memengine.integrations import response_items
 from memengine.integrations.binding import Binding
 from memengine.integrations.response_items import Item
@@ -20,6 +20,7 @@ from memengine.memory import Memory
 from memengine.message import Message
 from memengine.store import archive
 from memengine.store.database import Connection
+from memengine.text.credentials import redacted
 from memengine.window import chat
 
 with from_extra("openai-agents"):
@@ -115,7 +116,7 @@ class MemorySession:
             *rest, popped = response_items.from_message(last)
             same = {"id": last.id, "timestamp": last.timestamp}
             remainder = [message.model_copy(update=same) for message in response_items.to_messages(rest)]
-            history.forget(db, namespace, self.session_id, [last.id])
+            forget(db, namespace, self.session_id, [last.id])
             archive.append(db, namespace, self.session_id, remainder, redact=False)  # as it was stored
         engine.changed(namespace)
         return popped

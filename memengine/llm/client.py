@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from memengine.credentials import redacted
 from memengine.llm.dialect import Json, is_too_long
 from memengine.llm.errors import BadReplyError, PromptTooLongError, ServerError, ServerTimeoutError, StatusError
 from memengine.llm.meter import Meter
@@ -16,6 +15,7 @@ from memengine.llm.reply import Completion, read_completion
 from memengine.llm.server import Server
 from memengine.models import Usage
 from memengine.text.budget import clip, count_tokens
+from memengine.text.credentials import redacted
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from memengine.config import Settings, check_key, check_url
-from memengine.credentials import redacted
 from memengine.errors import SettingsError
+from memengine.text.credentials import redacted
 
 DEFAULT_MODEL = "gpt-4o-mini"
 _OPENAI_URL = "https://api.openai.com/v1"

@@ -70,7 +70,7 @@ class Inquiry:
     def open_work(self, archive: Matches) -> list[Candidate]:
         with self.index.database.read() as db:
             name = latest.namespace_name(db, self.namespace)
-            return open_work(db, name, self.only.session, archive.catalog, set(self.question.terms))
+            return open_work(db, name, self.only.session, self.question.work_topic, archive)
 
     def best(self, matches: Matches, budget: int, first: Sequence[Candidate] = ()) -> list[Candidate]:
         candidates = chain(first, self._candidates(matches, budget // _SHORT_HIT))

@@ -5,9 +5,9 @@ import numpy as np
 from memengine import weights
 from memengine.index.search import Matches
 from memengine.recall.logistic import probability
-from memengine.recall.question import Question
+from memengine.recall.question import Question, Word
 from memengine.recall.signals import named_speakers, period
-from memengine.text.terms import is_exact, terms
+from memengine.text.terms import terms
 
 _ABOUT_ONE_THING = 3  # words; of so few, a file that was never named is the point
 _PARAPHRASE = 0.25  # the closeness at which a passage counts though it shares no word with the question
@@ -35,8 +35,9 @@ def by_rule(question: Question, matches: Matches) -> bool | None:
         return question.subject in said
     if any(word.identifier for word in said) or len(said) == len(question.words):
         return True
-    if len(question.words) <= _ABOUT_ONE_THING and (files := [word for word in question.words if word.file]):
-        return any(len(matches.postings[term].rows) for word in files for term in filter(is_exact, terms(word.text)))
+    files = [word for word in question.words if word.file] if len(question.words) <= _ABOUT_ONE_THING else []
+    if files and not any(_is_named(file, matches) for file in files):
+        return False
     if any(word.code for word in question.words):
         return False  # ticket QX-7732 is not ticket QX-7731, however alike
     if named_speakers(question, matches.catalog).any() and any(word.name for word in question.words):
@@ -65,6 +66,12 @@ def features(question: Question, matches: Matches) -> dict[str, float]:
         "unknown_name": float(not all(names)),
         "strangers": float(bool(names) and not names[0] and not named_speakers(question, catalog).any()),
     }
+
+
+def _is_named(file: Word, matches: Matches) -> bool:
+    """Whether a file's own name was said, in any folder or with no ending. "amazon.com" looks like a file, too."""
+    own = terms(file.text.rpartition("/")[2].partition(".")[0])
+    return all(len(matches.postings[term].rows) for term in own if term in matches.postings)
 
 
 def _similarity(matches: Matches) -> float:

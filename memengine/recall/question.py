@@ -22,7 +22,8 @@ _WANTED: dict[Wanted, str] = {
     "open work": r"(?:what|anything)(?:['’]?s| is| else| else is| work is)? (?:still )?"
     r"(?:left|remain\w*|outstanding|pending)(?= to\b| on\b| for\b|\W*$)"
     r"|(?:left|remains?|still(?: needs?| ha(?:ve|s))?) to (?:do|be done|finish)"
-    r"|what(?:['’]?s| is) (?:still (?:open|missing|unfinished)|next(?=\W*$))|to-?dos?(?! app)|next steps"
+    r"|what(?:['’]?s| is) (?:still (?:open|missing|unfinished)|next(?=\W*$))|next steps"
+    r"|to-?dos?(?=\W*$| (?:list|items?|for|on|in|are|is|do|did|have)\b)"
     r"|(?:open|remaining|outstanding|pending|unfinished) (?:tasks?|work|items?)",
     "time": r"^when|what (?:time|day|date|year|month)|which (?:day|date|year|month)|how long",
     "number": r"how (?:many|much|old|often|far|big)|what (?:is|was) the (?:price|cost|number|amount|total)",
@@ -42,6 +43,9 @@ _ASKS_FOR_FIX = regex.compile(r"(?i)\b(?:how|what)\b.{0,40}\b(?:fix|solve|resolv
 # Words that frame a question without being its subject.
 _FRAME = frozenset(
     terms("kind type sort mention say said tell told remind remember recall please talk discuss happen choose chose")
+)
+_WORK = frozenset(
+    terms("left remain outstanding pending open missing unfinished next step todo list item task work need done finish")
 )
 _TIME_WORDS = frozenset(terms("last past day night week weekend month year morning"))
 _UNITS = r"(?:days|weeks|months|years)"
@@ -105,6 +109,11 @@ class Question:
             and not (cues.TIME.search(word.text) or word.text[0].isdigit() or word.term in _TIME_WORDS)
             for word in self.words
         )
+
+    @property
+    def work_topic(self) -> set[str]:
+        """In a question about open work, the terms that say which work."""
+        return {word.term for word in self.words} - _WORK - cues.SMALL_TALK
 
     @cached_property
     def is_about_error(self) -> bool:

@@ -16,6 +16,7 @@ from memengine.text.traits import Trait
 _REACH = 5  # entries on either side
 _LONGEST_REPLY = 3  # entries
 _FADE_TERMS = 25.0  # context fades with what was said in between, so it carries across a burst of short turns
+_ALIKE = 0.25
 _FLOOR_DEPTH = 0.45  # a cosine this far below the best counts for nothing
 _GRACE_SECONDS = 7 * 86_400.0  # people speak of a thing in the days after it
 
@@ -57,7 +58,11 @@ def _promising(catalog: Catalog, own: Scores, whole: Mapping[str, Scores | Mask]
     promise = own + whole["outcome"] + whole["period"] / 2 + 4 * whole["identifiers"]
     rows = np.flatnonzero(promise > 0)
     if len(rows) > depth:
-        rows = rows[np.argpartition(-promise[rows] - whole["speaker"][rows] / 4, depth)[:depth]]
+        promise = promise[rows] + whole["speaker"][rows] / 4
+        # Of many that match alike, the newest holds the present value.
+        alike = rows[promise >= promise.max() - _ALIKE]
+        newest = alike[np.lexsort((catalog["key"][alike], np.nan_to_num(catalog["time"][alike])))[-depth // 4 :]]
+        rows = np.concatenate([rows[np.argpartition(-promise, depth)[:depth]], newest])
     return np.flatnonzero(catalog.spread(catalog.mask(rows), _REACH, _REACH))
 
 

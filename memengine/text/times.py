@@ -74,6 +74,7 @@ def _from_other_spelling(text: str, order: DateOrder | None) -> datetime:
     except (ValueError, ArithmeticError) as error:
         raise ValueError(f"{text!r} is not a time; {_ADVICE}") from error
     if one != other:
-        fault = AmbiguousDateError if _DAY_AND_MONTH.search(text) else ValueError
-        raise fault(f"{text!r} could be {one.date()} or {other.date()}; {_ADVICE}")
+        if not _DAY_AND_MONTH.search(text):
+            raise ValueError(f"{text!r} lacks its year, month or day; {_ADVICE}")
+        raise AmbiguousDateError(f"{text!r} could be {one.date()} or {other.date()}; {_ADVICE}")
     return one

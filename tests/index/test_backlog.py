@@ -26,6 +26,13 @@ class Stopping(HashEmbedder):
         return super().embed(texts, query=query)
 
 
+class Picky(HashEmbedder):
+    def embed(self, texts, *, query):
+        if "poison" in texts:
+            raise ValueError("will not")
+        return super().embed(texts, query=query)
+
+
 def interrupt():
     raise KeyboardInterrupt
 
@@ -61,12 +68,6 @@ def test_an_interrupted_flush_is_resumed_without_redoing_work(open_memory):
 
 
 def test_a_text_that_the_embedder_rejects_holds_up_no_other(open_memory):
-    class Picky(HashEmbedder):
-        def embed(self, texts, *, query):
-            if "poison" in texts:
-                raise ValueError("will not")
-            return super().embed(texts, query=query)
-
     memory = open_memory(embedder=Picky(), summary_ratio=0.01)
     memory.add([*notes(300), user("poison"), *notes(300, 300)], session="s")
     with pytest.raises(EmbedderError, match="will not"):
@@ -136,3 +137,31 @@ def test_an_interrupted_reindex_changes_nothing_and_resumes(quick, open_memory):
     assert open_memory(embedder=HashEmbedder()).search("hammock") == before
     quick.reindex(second)
     assert passages(first) and passages(first) + passages(second) == Counter(each["content"] for each in notes(600))
+
+
+def test_a_search_does_not_wait_for_another_namespace_s_batch(open_memory):
+    inside, searched = threading.Event(), threading.Event()
+
+    class Stuck(HashEmbedder):
+        def embed(self, texts, *, query):
+            if "treacle" in texts:
+                inside.set()
+                waits.append(searched.wait(30))
+            return super().embed(texts, query=query)
+
+    waits, memory = [], open_memory(embedder=Stuck(), background=True)
+    memory.add("treacle", session="s")
+    assert inside.wait(30)
+    other = memory.scoped("other")
+    other.add("The kiln is hot.", session="s")
+    assert other.search("kiln")
+    searched.set()
+    memory.flush()
+    assert waits[0]
+
+
+def test_a_text_that_the_new_model_rejects_does_not_stop_a_reindex(quick, caplog):
+    quick.add([*notes(30), user("poison")], session="s")
+    quick.reindex(Picky("new"))
+    assert (quick.stats().embedder, quick.stats().pending_embedding) == ("new", 1)
+    assert "will not" in caplog.text

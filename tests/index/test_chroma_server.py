@@ -1,4 +1,5 @@
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 from memengine import SettingsError
 from memengine.index import chroma_places
 from memengine.index.chroma import ChromaMirror
+from memengine.threads import in_thread
 from tests.support import HashEmbedder, notes
 
 
@@ -101,6 +103,15 @@ def test_a_server_that_never_answers_holds_nothing_up(open_memory, monkeypatch, 
         memory = filled(open_memory(embedder=HashEmbedder(), chroma_url=url, exact_below=0), 20)
         assert "hammock" in memory.search("hammock")[0].text
     assert "does not answer" in caplog.text
+
+
+def test_a_server_that_freezes_holds_no_search_up(served, server, monkeypatch, caplog):
+    monkeypatch.setattr(chroma_places, "ANSWER_SECONDS", 2)
+    monkeypatch.setattr(chroma_places, "_WRITE_SECONDS", None)
+    memory = filled(served(), 20)
+    server.process.send_signal(signal.SIGSTOP)
+    assert "hammock" in in_thread(lambda: memory.search("hammock")).result(60)[0].text
+    assert "cannot be used" in caplog.text
 
 
 def test_a_copied_store_does_not_share_its_original_s_vectors(served, tmp_path, server, answers):

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from memengine.credentials import redacted
+from memengine.text.credentials import redacted
 from tests.privacy.support import KEY, TOKEN, noise, private_key
 
 CREDENTIALS = {

@@ -129,3 +129,16 @@ def test_every_hit_has_a_date_a_speaker_and_an_id_of_its_session(history):
     hits = history.recall("ledger/export.py").hits
     held = {message.id for session in history.sessions() for message in history.messages(session)}
     assert hits and all(hit.timestamp and hit.speaker and held.issuperset(hit.message_ids) for hit in hits)
+
+
+def test_other_questions_about_to_dos_do_not_get_the_open_tasks(memory):
+    memory.add("We picked Taskwarrior as the todo library.", session="a")
+    memory.add("TODO: still need to migrate the billing database.", session="b")
+    assert "Taskwarrior" in memory.recall("Which todo library did we pick?").hits[0].text
+    assert all(hit.kind != "open" for hit in memory.recall("What is left to do for Zorblax?").hits)
+    assert "billing" in memory.recall("What is on my to-do list?").hits[0].text
+
+
+def test_a_site_is_not_taken_for_a_file_that_was_never_named(memory):
+    memory.add("My Amazon password is in the blue notebook.", session="a")
+    assert "blue notebook" in memory.recall("Where is my amazon.com password?").text

@@ -1,5 +1,6 @@
 import os
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -157,3 +158,11 @@ def test_of_undated_values_the_last_added_leads(memory):
     recalled = memory.recall("What is the locker code?")
     assert "2222" in recalled.hits[0].text
     assert [hit.session for hit in oldest_first(recalled, recalled.hits)] == ["a", "b"]
+
+
+def test_the_newest_value_leads_among_hundreds_that_match_alike(quick):
+    days = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=n) for n in range(600)]
+    for n, day in enumerate(days):
+        state = "red, after a long wait in the queue" if day == days[-1] else "green"
+        quick.add([user(f"Build QX-7731 is {state}.", timestamp=day), *chatter(1)], session=str(n))
+    assert "red" in quick.search("QX-7731", k=3)[0].text

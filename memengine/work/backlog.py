@@ -6,12 +6,13 @@ from functools import partial
 from memengine.compress.compressor import Compressor
 from memengine.errors import MemengineError, SummaryError
 from memengine.index.chroma import ChromaMirror
+from memengine.index.embedding import Rejected
 from memengine.index.lanes import Lanes
-from memengine.index.vectorizer import Rejected, Vectorizer
+from memengine.index.vectorizer import Vectorizer
 from memengine.models import Progress, Tier
 from memengine.store import archive, chunks
 from memengine.store.database import Database, revision
-from memengine.worker import Steps
+from memengine.work.worker import Steps
 
 
 @dataclass

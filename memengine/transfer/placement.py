@@ -5,10 +5,10 @@ import json
 from collections.abc import Container, Sequence
 from itertools import count
 
+from memengine.forgetting.returning import TELLING, without_forgotten
 from memengine.formats.conversation import Checked
 from memengine.formats.dialects import joined
 from memengine.message import Message
-from memengine.returning import TELLING, without_forgotten
 from memengine.sameness import essence
 from memengine.store import archive, forgotten, imports
 from memengine.store.database import Connection

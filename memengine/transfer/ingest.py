@@ -3,18 +3,18 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from memengine import placement
-from memengine.credentials import redacted
 from memengine.errors import FormatError, InvalidInputError
+from memengine.forgetting.returning import without_forgotten
 from memengine.formats import reader, sources, unpacking
 from memengine.formats.conversation import Checked
 from memengine.formats.sources import Source
 from memengine.message import mend
 from memengine.models import PASSED_OVER, FileReport, IngestResult, Problem, Progress
-from memengine.returning import without_forgotten
 from memengine.store import archive, imports
 from memengine.store.database import Connection, Database, revision
+from memengine.text.credentials import redacted
 from memengine.text.times import DateOrder
+from memengine.transfer import placement
 
 # A commit waits for the disk, and other writers wait for a transaction. A batch is a second or two of work.
 _BATCH_MESSAGES = 2000

@@ -1,0 +1,1 @@
+"""Removing messages wherever they went, and keeping them out."""

@@ -1,0 +1,1 @@
+"""Files into the archive, and the archive into a file."""

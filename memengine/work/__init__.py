@@ -1,0 +1,1 @@
+"""The slow work behind `add`, and where it runs."""
