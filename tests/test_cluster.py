@@ -1,16 +1,21 @@
 import os
+from importlib import import_module
 
 import pytest
-import ray
 
 from memengine import ClusterError
 from tests.support import HashEmbedder, notes
 
 
 @pytest.fixture(scope="module")
-def address():
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    ray.init("local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1", object_store_memory=2**28)
+def ray():
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")  # read on import
+    return import_module("ray")
+
+
+@pytest.fixture(scope="module")
+def address(ray):
+    ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=2**28)
     yield ray.get_runtime_context().gcs_address
     ray.shutdown()
 
@@ -24,6 +29,7 @@ def filled(memory):
 
 def test_ray_gives_the_results_of_one_process(open_memory, address):
     here, spread = filled(open_memory("here")), filled(open_memory("spread", ray=address))
+    assert address.startswith("127.0.0.1:")
     assert spread.summaries() == here.summaries()
     assert spread.stats().pending_embedding == 0
     for tier in ("archive", "summaries"):
@@ -51,7 +57,7 @@ def test_work_that_fails_on_the_cluster_stays_pending(open_memory, address):
     assert alone.stats().pending_embedding == 0
 
 
-def test_cuda_on_a_cluster_with_no_card_is_refused(open_memory, address):
+def test_cuda_on_a_cluster_with_no_card_is_refused(open_memory, ray, address):
     if ray.cluster_resources().get("GPU"):
         pytest.skip("this machine has a card")
     memory = open_memory(embedder=HashEmbedder(), ray=address, device="cuda")

@@ -146,9 +146,10 @@ def test_background_work_needs_no_flush_and_is_resumed_by_the_next_opener(open_m
         assert first.stats().pending_embedding == 300
     second = open_memory(embedder=HashEmbedder(), background=True)
     deadline = time.monotonic() + 120
-    while second.stats().pending_embedding and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
+        if not (figures := second.stats()).pending_embedding and figures.summaries:
+            break
         time.sleep(0.05)
-    figures = second.stats()
     assert figures.pending_embedding == 0
     assert 0 < figures.pending_summary < 300, "full blocks are summarised, and the last may still grow"
 

@@ -34,7 +34,7 @@ class Candidate:
     def heading(self) -> tuple[str, str]:
         return self.hit.session, transcript.dateline(self.hit.timestamp)
 
-    @property
+    @cached_property
     def recency(self) -> tuple[float, int]:
         return self.hit.timestamp.timestamp() if self.hit.timestamp else float("-inf"), self.message
 
@@ -43,7 +43,9 @@ class Candidate:
 
     def shortened(self, wanted: Sequence[str], limit: int, count: TokenCounter) -> "Candidate":
         """Itself if its line takes at most `limit` tokens, else its relevant lines."""
-        if len(self.hit.text) <= _CHARACTERS_A_TOKEN * limit and count(self.line) <= limit:
+        if len(self.hit.text) <= _CHARACTERS_A_TOKEN * limit and (
+            (self.line.isascii() and len(self.line) <= limit) or count(self.line) <= limit
+        ):
             return self
         text = excerpt(self.hit.text, wanted, self.nearest, lambda text: count(self._line(text)) <= limit)
         return replace(self, hit=self.hit.model_copy(update={"text": text}))

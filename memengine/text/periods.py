@@ -45,6 +45,7 @@ _RELATIVE = regex.compile(
 )
 # Each relative time that has an anchor holds one of these, which are much quicker to look for.
 _RELATIVE_SIGNS = ("yesterday", "today", "tonight", "tomorrow", "this morning", " ago", "last ", "next ", "天", "日")
+_BEFORE_A_SIGN = 24  # characters, as in "a couple of weekends ago"
 
 
 class Period(NamedTuple):
@@ -74,12 +75,12 @@ def without_relative(text: str) -> str:
 def anchors(text: str, said_at: datetime) -> dict[str, Period]:
     """What a message's "yesterday" and "last week" refer to, on its speaker's own clock."""
     lowered = text.lower()
-    if not any(sign in lowered for sign in _RELATIVE_SIGNS):
+    if not (signs := [lowered.find(sign) for sign in _RELATIVE_SIGNS if sign in lowered]):
         return {}
-    today = _midnight(said_at)
+    today, start = _midnight(said_at), max(0, min(signs) - _BEFORE_A_SIGN) if len(lowered) == len(text) else 0
     found = {
         each[0].lower(): period
-        for each in _RELATIVE.finditer(text)
+        for each in _RELATIVE.finditer(text, start)
         for period in _relative(each, today)
         if each["near"] or each["which"] not in (None, "this", "This") or (each["ago"] and each["count"] != "a few")
     }

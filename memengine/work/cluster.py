@@ -26,6 +26,8 @@ _LEAST_PIECE = 64  # texts
 
 class Cluster:
     def __init__(self, address: str, device: str) -> None:
+        if address == "local":  # despite its name, on any system this keeps the instance to the loopback address
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         with from_extra("ray"):
             import_module("ray")
         self._address = address
@@ -63,7 +65,7 @@ class Cluster:
             import ray
 
             if not ray.is_initialized():
-                own: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+                own: dict[str, Any] = {"include_dashboard": False}
                 quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
                 ray.init(self._address, **quiet, **(own if self._address == "local" else {}))
                 self._connected = True
@@ -86,15 +88,17 @@ class Cluster:
                 num_cpus=1,
                 num_gpus=min(cards, 1),
             )
-            results = {row["place"]: pickle.loads(row["packed"]) for row in done.iter_rows()}
-        return [results[place] for place in range(len(tasks))]
+            results = sorted(done.iter_rows(), key=lambda row: row["place"])
+            if failure := next(filter(None, (row["failure"] for row in results)), None):
+                raise RuntimeError(failure)
+        return [pickle.loads(row["packed"]) for row in results]
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            cause = str(error).strip().rpartition("\n")[2]
+            cause = str(error).strip().partition("\n")[0]
             raise ClusterError(
                 f"Ray at {self._address!r} failed: {cause} Nothing is lost. Check the address, and that every node "
                 "has this version of memengine and the model; or flush without `ray`."
@@ -106,7 +110,10 @@ class _Worker:
         self._make = make
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        return {**row, "packed": _packed(self._call(pickle.loads(row["packed"])))}
+        try:
+            return {**row, "packed": _packed(self._call(pickle.loads(row["packed"]))), "failure": ""}
+        except Exception as error:  # noqa: BLE001 - raised by the driver; Ray would bury it under its own reports
+            return {**row, "failure": f"{type(error).__name__}: {error}"}
 
     @cached_property
     def _call(self) -> Callable[[Any], Any]:

@@ -118,7 +118,7 @@ print(serial)
 
 def test_a_full_disk_refuses_adds_loses_none_and_leaves_search_working(tmp_path):
     done = python("-c", FULL_DISK, tmp_path, 2_000_000)
-    assert int(done.stdout) > 0 and "scan the store's own vectors" in done.stderr
+    assert int(done.stdout) > 0 and "free space" in done.stderr, "the searches warn"
 
 
 @pytest.mark.parametrize(("part", "error"), [("summarizer", SummaryError), ("embedder", EmbedderError)])

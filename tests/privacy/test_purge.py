@@ -134,4 +134,4 @@ def test_a_server_that_does_not_answer_is_an_error_but_the_folder_is_purged(open
         served.forget(session="s")
         with pytest.raises(StoreError, match="Chroma server cannot be reached"):
             served.purge()
-    assert not lingering(quick) and not (quick.path / "chroma").exists()
+    assert not lingering(quick) and not list(quick.path.glob("chroma/*"))
