@@ -91,6 +91,7 @@ def main() -> None:
     options.add_argument("--ablate", action="store_true", help="also leave out each ranking signal in turn")
     options.add_argument("--typed", action="store_true", help="evidence recall on the simulation of typed chat")
     options.add_argument("--reranker", help="evidence recall with this cross-encoder")
+    options.add_argument("--evidence-only", action="store_true", help="leave out the coverage check and `not_found`")
     arguments = options.parse_args()
     conversations = locomo.load(arguments.data, arguments.part)
     with scratch_memory(arguments.store, reranker=arguments.reranker) as memory:
@@ -102,7 +103,7 @@ def main() -> None:
         figures["evidence recall"] = evidence_recall(
             filled, arguments.max_tokens, baselines=not arguments.reranker, ablate=arguments.ablate
         )
-        if not arguments.typed and not arguments.reranker:
+        if not (arguments.evidence_only or arguments.typed or arguments.reranker):
             figures["gate"] = gate(filled, arguments.max_tokens)
             figures["not_found"] = not_found(filled, locomo.load(arguments.data))
     report(figures)
