@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import memengine
 from benchmarks.chat_corpus import ChatCorpus, as_text
 from benchmarks.common import parser, report
 from benchmarks.plain_stack import PlainStack
@@ -102,6 +103,7 @@ def main() -> None:
     corpus = ChatCorpus(arguments.data)
     os.environ["MEMENGINE_DEVICE"] = "cpu"
     figures: dict[str, Any] = {}
+    run("-m", "compileall", "-q", Path(memengine.__file__).parent)  # as pip does, and has done for the plain stack
     run("-c", "from memengine.embed import DEFAULT_MODEL, choice; choice.load_embedder(DEFAULT_MODEL)")
     with tempfile.TemporaryDirectory() as scratch:
         sizes = {

@@ -9,7 +9,7 @@ from concurrent.futures import wait
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel
 
@@ -17,7 +17,6 @@ from memengine import arguments
 from memengine.arguments import Time
 from memengine.briefing import Briefing, briefing
 from memengine.config import default_store, load_settings
-from memengine.doctor import Diagnosis, doctor
 from memengine.engine import Engine, no_progress
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
 from memengine.forgetting.forget import forget
@@ -34,9 +33,11 @@ from memengine.store import archive, chunks, summaries, usage
 from memengine.store.backup import backup
 from memengine.store.entries import Filter
 from memengine.text.times import DateOrder
-from memengine.transfer.export import export
-from memengine.transfer.ingest import Options, ingest
 from memengine.window.context import context
+
+# The file readers and the doctor are imported by the calls that need them, so that a recall starts sooner.
+if TYPE_CHECKING:
+    from memengine.doctor import Diagnosis
 
 MessageLike = str | Mapping[str, Any] | BaseModel
 
@@ -107,6 +108,8 @@ class Memory:
         "-" is standard input. `date_order` says how to read 03/04/2025. With `dry_run`, nothing is written.
         Messages that were forgotten are left out, unless `include_forgotten` is set.
         """
+        from memengine.transfer.ingest import Options, ingest
+
         source, report = arguments.path("The path", path), progress or no_progress
         if date_order is not None:
             arguments.choice("date_order", date_order, DateOrder)
@@ -117,6 +120,8 @@ class Memory:
 
     def export(self, path: str | os.PathLike[str]) -> int:
         """Write this namespace's messages as JSON Lines that `ingest` restores. Returns how many there were."""
+        from memengine.transfer.export import export
+
         return export(self._engine.database, self._namespace, arguments.path("The path", path))
 
     def flush(self, *, timeout: float | None = None, progress: Progress | None = None) -> None:
@@ -296,8 +301,10 @@ class Memory:
             encoder = engine.encoder(load_settings(None, {"embedder": embedder}).embedder)
         engine.worker.submit(engine.reindex(encoder, progress or no_progress)).result()
 
-    def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> Diagnosis:
+    def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> "Diagnosis":
         """Check the whole store. With `repair`, rebuild what is damaged or missing, and keep what is valid."""
+        from memengine.doctor import doctor
+
         return doctor(self._engine, repair, progress or no_progress)
 
     def backup(self, path: str | os.PathLike[str]) -> Path:

@@ -1,13 +1,15 @@
 """`doctor` and `backup`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from memengine.cli import options as o
 from memengine.cli.output import plain, print_json, progress_bars, say
-from memengine.doctor import Diagnosis
+
+if TYPE_CHECKING:
+    from memengine.doctor import Diagnosis
 
 
 def doctor(
@@ -44,7 +46,7 @@ def backup(
         say(f"Copied {memory.path} to {copy}.")
 
 
-def _print(diagnosis: Diagnosis, repair: bool) -> None:
+def _print(diagnosis: "Diagnosis", repair: bool) -> None:
     for label, style, found in (
         ("repaired", "green", diagnosis.repaired),
         ("pending", "yellow", diagnosis.pending),
