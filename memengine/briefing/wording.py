@@ -8,28 +8,28 @@ import regex
 
 from memengine.models import Kind
 from memengine.text import cues
+from memengine.text.cues import any_of
 from memengine.text.terms import is_exact, stem, terms
 
 Terms = frozenset[str]
-
-
-def _any(*phrases: str, unspaced: str = "") -> regex.Pattern[str]:
-    words = "|".join(phrases).replace("'", "['’]?")
-    return regex.compile(rf"(?i)\b(?:{words})\b" + (f"|{unspaced}" if unspaced else ""))
 
 
 _DONE_WORDS = (
     "done finished complete completed fixed resolved solved closed merged shipped landed implemented added wrote "
     "written built made sent ran bought paid handled cancelled canceled"
 )
-_DONE = _any(*_DONE_WORDS.split(), "took care of|taken care of|in place|now pass(?:es)?", unspaced="完成了|已完成|完了")
-_DROPPED = _any(r"no longer (?:needs?|needed|necessary|required|appl(?:y|ies)|holds?)|(?:don't|do not|no) need|lifted")
+_DONE = any_of(
+    *_DONE_WORDS.split(), "took care of|taken care of|in place|now pass(?:es)?", unspaced="完成了|已完成|完了"
+)
+_DROPPED = any_of(
+    r"no longer (?:needs?|needed|necessary|required|appl(?:y|ies)|holds?)|(?:don't|do not|no) need|lifted"
+)
 _PAST = regex.compile(r"(?i)\b\p{L}{2,20}ed\b")
 _SUPPOSED = regex.compile(
     r"(?i)[?？]|\b(?:if|unless|whether|could|might|maybe|perhaps|would|consider\w*|suggest\w*|propose\w*|recommend\w*"
     r"|option|alternatively)\b"
 )
-_UNFINISHED = _any(
+_UNFINISHED = any_of(
     r"will|\w+'ll|shall|should|must|needs?|wants?|once|when|after|before|until|be|being|going to|let me|let's|please",
     r"make sure|half|part(?:ly|ially)?|almost|nearly|mostly|started|began|tried|failed|nothing|none|still|yet|except",
     r"^(?:complete|get)",
@@ -49,12 +49,12 @@ _GIVEN_UP = regex.compile(
     r"|(?:no longer|not|won['’]?t|don['’]?t|stop(?:ped)?)(?: going)?(?: to)? (?:use|using|go with|going with))"
     rf" (.{{1,60}}?){_END}"
 )
-_KEPT = _any(r"(?:not|never|\w+n't|against)(?: \w+){0,2}? (?:drop|scrap|ditch|abandon|revert|replac|switch|mov)\w*")
+_KEPT = any_of(r"(?:not|never|\w+n't|against)(?: \w+){0,2}? (?:drop|scrap|ditch|abandon|revert|replac|switch|mov)\w*")
 _PURPOSE = regex.compile(rf"(?i)\b(?:for|as) (?!now\b)(.{{1,60}}?){_END}")
-_CHANGE = _any(r"switch\w*|instead|actually|after all|replac\w+|from now on|chang\w+ (?:of plans?|my mind)")
-_BESIDES = _any(r"also|too|as well|in addition|alongside")
-_TAKEN_BACK = _any(r"instead(?! of)|scratch that|on second thoughts?|changed my mind")
-_REVISED = _any(r"now|actually|moved?s?|changed?|pushed|extended|raised|lowered|increased|reduced")
+_CHANGE = any_of(r"switch\w*|instead|actually|after all|replac\w+|from now on|chang\w+ (?:of plans?|my mind)")
+_BESIDES = any_of(r"also|too|as well|in addition|alongside")
+_TAKEN_BACK = any_of(r"instead(?! of)|scratch that|on second thoughts?|changed my mind")
+_REVISED = any_of(r"now|actually|moved?s?|changed?|pushed|extended|raised|lowered|increased|reduced")
 
 _FRAMING = cues.SMALL_TALK | frozenset(
     terms(

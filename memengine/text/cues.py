@@ -5,7 +5,7 @@ import regex
 from memengine.text.terms import terms
 
 
-def _any(*phrases: str, unspaced: str = "") -> regex.Pattern[str]:
+def any_of(*phrases: str, unspaced: str = "") -> regex.Pattern[str]:
     words = "|".join(phrases).replace("'", "['’]?")
     return regex.compile(rf"(?i)\b(?:{words})\b" + (f"|{unspaced}" if unspaced else ""))
 
@@ -16,51 +16,51 @@ ERROR = regex.compile(
     r"|\b(?:permission denied|not found|no such file|timed out|segmentation fault|connection refused)\b"
     r"|\b[1-9]\d{0,6} (?:failed|errors?)\b|\b(?:fails|failed|failing|crashe[sd]) (?:with|on|because)\b)"
 )
-FIX = _any(
+FIX = any_of(
     r"fix(?:ed|es)(?! (?:price|rate|cost|income|term))|(?:the|a|^to) fix|root cause|caused by",
     r"work-?around",
     r"(?:re)?solved (?:by|it|the)|the (?:cause|problem|bug|issue) (?:is|was)|tests? (?:now )?pass(?:es)?",
     unspaced="修复了|解决了|修正しました",
 )
-REJECTED = _any(
+REJECTED = any_of(
     r"(?<!(?:got|was|were|been|being|feel|felt) )rejected|reject|ruled? out|decided (?:against|not)",
     r"(?:won't|will not|don't|do not|not going to|let's not) (?:use|go with|adopt)|not (?:using|going with)",
     unspaced="不采用|否决|却下",
 )
-DECISION = _any(
+DECISION = any_of(
     r"decided|decision(?: is|(?=:))|chose|(?:let's|we'll|i'll|we will) (?:use|go with|stick with|switch)",
     r"going with|^go with|settled on|agreed (?:on|to)|opted (?:for|to)|went with|switch(?:ed|ing) to",
     unspaced="决定|決定|決めまし|決めた",
 )
-ASSENT = _any(
+ASSENT = any_of(
     r"^\W{0,3}(?:yes|yep|no|nope|ok|okay|agreed|approved|sounds good|go ahead|do (?:it|that)|let's|use|option \w+)"
 )
-REFUSAL = _any(r"^\W{0,3}(?:no|nope)")
-PROPOSAL = _any(
+REFUSAL = any_of(r"^\W{0,3}(?:no|nope)")
+PROPOSAL = any_of(
     r"(?:shall|should|can) (?:i|we)|i (?:propose|suggest|recommend)|how about|we could|want me to|like me to"
 )
-NEGATION = _any(
+NEGATION = any_of(
     r"not|no|never|cannot|(?:do|does|did|is|was|are|wo|ca|has|have|should)n't", unspaced="不|没|ない|ません"
 )
-CONSTRAINT = _any(
+CONSTRAINT = any_of(
     r"must(?! (?:have|be (?:so|really|very|such)|feel)|'ve)|mustn't|required to|not allowed",
     r"at most|no more than|no later than|deadline|allergic|budget (?:is|of)",
     r"(?:^|please )(?:never|always|do not|don't)(?! (?:worry|forget|hesitate|give up))",
     unspaced="必须|不得|禁止|必須",
 )
-OPEN = _any(
+OPEN = any_of(
     r"to-do(?=:)|todo|still (?:needs?|have|has) to|still (?:open|missing|pending|to do)|left to do|not yet",
     r"next steps?|remaining (?:work|tasks?)|follow[- ]up(?=:)|blocked (?:on|by)",
     r"open (?:question|item|task)s?|remind me to",
     unspaced="待办|还需要|未完了",
 )
-GOAL = _any(r"(?:my|our|the) (?:goal|aim|task|objective) is|goal(?=:)", unspaced="目标是|目標は")
-REQUEST = _any(
+GOAL = any_of(r"(?:my|our|the) (?:goal|aim|task|objective) is|goal(?=:)", unspaced="目标是|目標は")
+REQUEST = any_of(
     r"i(?: need|'d like| would like| want|'m looking|'m trying| am trying)|we (?:need|want)|help me",
     r"(?:can|could) you|^(?:please|fix|add|write|build|implement|create|migrate|refactor|make|find)",
     unspaced="帮我|我想|我需要",
 )
-CORRECTION = _any(
+CORRECTION = any_of(
     r"^\W{0,3}(?:actually|wait|oops|sorry(?=,)|no(?=,)|update(?=:))",
     r"^\W{0,3}(?:no|nope|(?:it|that)(?:'s| is| will be))(?=.{0,24}\d)|^\d+(?=[\d:.,]*\W*(?:then|instead|now)?\W*$)",
     r"correction|scratch that|i meant|make (?:it|that)(?= \d)|make that|my mistake|never ?mind",
@@ -69,18 +69,18 @@ CORRECTION = _any(
     unspaced="改为|改到|改成|変更",
 )
 
-FIRST_PERSON = _any(r"i|my|we|our|me|im|ive", unspaced="我|私|僕")
-SECOND_PERSON = _any(r"you|your|u|ur|yours")
-ABOUT_ASSISTANT = _any(r"(?<!(?:can|could|would|will|do) )you|your|our (?:\w+ )?(?:chat|conversation|discussion)")
-PAST = _any(r"\w{3,20}ed|went|got|had|was|were|made|took|saw|bought|met|won|ran|found|gave|began|came|lost|wrote")
-TIME = _any(
+FIRST_PERSON = any_of(r"i|my|we|our|me|im|ive", unspaced="我|私|僕")
+SECOND_PERSON = any_of(r"you|your|u|ur|yours")
+ABOUT_ASSISTANT = any_of(r"(?<!(?:can|could|would|will|do) )you|your|our (?:\w+ )?(?:chat|conversation|discussion)")
+PAST = any_of(r"\w{3,20}ed|went|got|had|was|were|made|took|saw|bought|met|won|ran|found|gave|began|came|lost|wrote")
+TIME = any_of(
     r"yesterday|today|tonight|tomorrow|ago|recently|(?:mon|tues|wednes|thurs|fri|satur|sun)days?",
     r"(?:last|next|this) (?:night|week|weekend|month|year|summer|winter|spring|autumn|fall)",
     r"january|february|march|april|(?<=(?:in|of|\d) )may|june|july|august|september|october|november|december",
     r"hours|days|weeks|months|years|\d\d?(?::\d\d| ?[ap]m)|(?:19|20)\d\d",
     unspaced=r"[昨今明][天日年]|[上下本][周月]|\d[年月日点時]",
 )
-NUMBER = _any(r"\d\w*|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|twice|hundred|thousand")
+NUMBER = any_of(r"\d\w*|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|twice|hundred|thousand")
 
 GRAMMAR_PAIR = regex.compile(r"\p{Hiragana}|[的了是我你他她吗呢吧啊很也都就什么]")
 SMALL_TALK = frozenset(
