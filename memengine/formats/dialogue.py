@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import regex
+
 from memengine.formats.conversation import Conversation, Found
 from memengine.formats.decoding import TextFile
 from memengine.formats.document import SUFFIXES, outside_code
 from memengine.formats.records import Record
 from memengine.formats.shapes import Fields, filled
 from memengine.formats.speakers import role_of, speaker
+from memengine.text.times import parse_time
 
 NAME = "dialogue"
 
@@ -18,8 +21,9 @@ _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[AaPp]\.?[Mm]\.?)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|(?:{_MONTH} \d\d?|\d\d? {_MONTH}),? \d{{4}})"
 _DATE = rf"{_DAY}(?:(?:T|,? ){_CLOCK}(?:Z| ?[+-]\d\d:?\d\d)?)?"
-_NAME = r"[^\W\d_][\w.'’-]{0,29}(?: [\w.'’-]{1,30}){0,2}"
-_LABEL = re.compile(
+_IN_NAME = r"[\p{L}\p{M}\p{N}_.'’-]"  # marks are vowels in Hindi and Thai, and accents in some text from macOS
+_NAME = rf"[\p{{L}}\p{{Nl}}\p{{No}}]{_IN_NAME}{{0,29}}(?:[ \xa0]{_IN_NAME}{{1,30}}){{0,2}}"
+_LABEL = regex.compile(
     rf"\u200e?(?:\[(?P<before>[^\]]{{0,40}}\d[^\]]{{0,40}})\] ?|(?P<bare>{_DATE}|{_CLOCK})(?: [-–|])? )?"
     rf"(?P<bold>\*\*|__)?(?P<name>{_NAME})(?:\*\*|__)?(?: [(\[](?P<after>[^)\]]{{0,40}}\d[^)\]]{{0,40}})[)\]])?"
     r"(?:\*\*|__)?[ \xa0]?(?::(?(bold)(?:\*\*|__)?)(?:\s|\Z)|：)"
@@ -33,6 +37,8 @@ _CONTACT = re.compile(
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e]")
 _HEADING = re.compile(r"(?:#{1,6} +|(?=\*\*))\**(?P<name>\w{1,20})(?: said)?:?\**:?\s*\Z")
 _HAS_YEAR = re.compile(r"\d{4}|\d[-/.]\d\d?[-/.]\d")
+_HAS_DAY_OR_CLOCK = re.compile(f"{_DAY}|{_CLOCK}")
+_OPENING_FENCE = re.compile(r"\s*```(?:te?xt|md|markdown|log)? *\n")
 _NOT_PEOPLE = frozenset(
     "action agenda answer attendees author category cause cc context date deadline decision description due error "
     "example examples fix from goal important input link location name next note notes output owner participants "
@@ -48,16 +54,17 @@ class _Label:
     line: int
     name: str
     when: str | None
+    """What stands in the place of a time. It may be another number, as in `Smith (2020):` or `[1] Smith:`."""
     end: int
     """Where in its line the text begins."""
 
 
 def recognises(file: TextFile) -> bool:
-    return file.suffix in (*SUFFIXES, ".log") and bool(_turns(file.whole.split("\n")))
+    return file.suffix in (*SUFFIXES, ".log") and bool(_turns(_lines(file)))
 
 
 def read(file: TextFile) -> Iterator[Found]:
-    lines = file.whole.split("\n")
+    lines = _lines(file)
     labels = _turns(lines)
     conversation = Conversation(None)
     above = "\n".join(lines[: labels[0].line]).strip()
@@ -70,9 +77,17 @@ def read(file: TextFile) -> Iterator[Found]:
     yield conversation
 
 
+def _lines(file: TextFile) -> list[str]:
+    """A fence around the whole text, as copying from a chat leaves it, holds no code."""
+    text = file.whole
+    if text.count("```") == 2 and _OPENING_FENCE.match(text) and text.rstrip().endswith("\n```"):
+        return ["" if "```" in line else line for line in text.split("\n")]
+    return text.split("\n")
+
+
 def _message(label: _Label, text: str, title: str | None) -> Fields:
     """A time of day with no date cannot place a message, and is kept as metadata."""
-    is_dated = bool(label.when and _HAS_YEAR.search(label.when))
+    is_dated = bool(label.when and _HAS_YEAR.search(label.when) and _is_time(label.when))
     return speaker(label.name) | {
         "content": text.strip().removesuffix("\n---").strip(),
         "timestamp": label.when if is_dated else None,
@@ -90,7 +105,7 @@ def _turns(lines: Sequence[str]) -> list[_Label]:
         if not is_timed or (not labels[0].when and labels[0] == roles[0]):
             return roles  # any other lines with a time are a log that someone pasted
         return [label for label in labels if label.when or role_of(label.name)]
-    if is_timed:
+    if is_timed and not _are_references(timed):
         return timed
     people = [label for label in labels if label.name.lower().split()[0] not in _NOT_PEOPLE]
     if any(not label.name[0].islower() for label in people):
@@ -109,6 +124,24 @@ def _label(number: int, line: str) -> _Label | None:
     if (found := _CONTACT.match(line)) and (name := _DIRECTION_MARKS.sub("", found["name"]).strip()):
         return _Label(number, name, found["before"] or found["bare"], found.end())
     return None
+
+
+def _is_time(text: str | None) -> bool:
+    """Whether it is meant as one. What is wrong with a date is reported when its message is checked."""
+    if text is None:
+        return False
+    if _HAS_DAY_OR_CLOCK.search(text):
+        return True
+    try:
+        parse_time(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _are_references(labels: Sequence[_Label]) -> bool:
+    """Each name comes once, with a number that is no time."""
+    return len({label.name for label in labels}) == len(labels) and not any(_is_time(label.when) for label in labels)
 
 
 def _is_capitalised(name: str) -> bool:

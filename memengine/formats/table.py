@@ -23,8 +23,9 @@ NAME = "CSV"
 _SUFFIXES = (".csv", ".tsv")
 _HEADER_WITHIN = 30  # lines
 _SERIAL_DATE = re.compile(r"[345]\d{4}(?:[.,]\d+)?")  # a spreadsheet's count of days, from 1982 to 2064
-_CLOCK = re.compile(r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?:\s?[AaPp]\.?[Mm]\.?)?")
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+_HAS_DATE = re.compile(r"\d[-/]\d\d?[-/]\d|\d\.\d\d?\.\d{4}")
+_CLOCK = re.compile(r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?:\s?[AaPp]\.?[Mm]\.?)?")
 _HEADINGS = {
     "content": ("content", "text", "message", "messagetext", "body", "utterance", "value"),
     "role": ("role",),
@@ -50,7 +51,12 @@ class _Header:
 
 
 def recognises(file: TextFile) -> bool:
-    return file.suffix in _SUFFIXES or (file.suffix != ".md" and _header(file) is not None)
+    if file.suffix in _SUFFIXES:
+        return True
+    if file.suffix == ".md" or (header := _header(file)) is None:
+        return False
+    is_all_known = len(header.columns) == len(header.cells)
+    return is_all_known or _has_rows(file, header)
 
 
 def read(file: TextFile) -> Iterator[Found]:
@@ -88,6 +94,16 @@ def _header(file: TextFile) -> _Header | None:
             if "content" in columns and columns.keys() & {"role", "name"}:
                 return _Header(number, delimiter, cells, columns)
     return None
+
+
+def _has_rows(file: TextFile, header: _Header) -> bool:
+    """Prose and code may list "name, text" too, but the lines after that have no such cells."""
+    below = (f"{line}\n" for line in file.head.split("\n")[header.line :])
+    rows = [row for row in csv.reader(below, delimiter=header.delimiter, skipinitialspace=True) if "".join(row).strip()]
+    speaker_at = min(header.columns[field] for field in ("role", "name") if field in header.columns)
+    needed = max(speaker_at, header.columns["content"])
+    fitting = sum(len(row) > needed and not "".join(row[len(header.cells) :]).strip() for row in rows)
+    return fitting >= max(1, len(rows) / 2)
 
 
 def _columns(cells: Iterable[str]) -> dict[str, int]:
@@ -142,12 +158,18 @@ def _message(place: str, cells: list[str], header: _Header) -> tuple[str | None,
 
 
 def _time(row: dict[str, str]) -> str:
-    text = row.get("timestamp", "")
-    if not text or _CLOCK.fullmatch(text):
-        text = " ".join(filter(None, [row.get("date"), text or row.get("time")]))
-    if not _SERIAL_DATE.fullmatch(text):
-        return text
-    return (_SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))).isoformat()
+    timestamp = row.get("timestamp", "")
+    if timestamp and not _CLOCK.fullmatch(timestamp):
+        return _spelt_out(timestamp)
+    time = _spelt_out(timestamp or row.get("time", ""))
+    return time if _HAS_DATE.search(time) else f"{_spelt_out(row.get('date', ''))} {time}".strip()
+
+
+def _spelt_out(cell: str) -> str:
+    if not _SERIAL_DATE.fullmatch(cell):
+        return cell
+    moment = _SERIAL_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * 86400))
+    return f"{moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
 
 
 def _speaker(row: dict[str, str]) -> Fields:

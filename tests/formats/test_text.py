@@ -3,7 +3,7 @@ import random
 import pytest
 
 from memengine import FormatError, InvalidInputError
-from tests.formats.samples import PLANNED, TABLE, said, write, zipped
+from tests.formats.samples import DIALOGUE, PLANNED, TABLE, said, write, zipped
 
 
 @pytest.mark.parametrize(
@@ -176,3 +176,58 @@ def test_a_table_keeps_a_time_of_day_and_a_role_of_its_own(quick, tmp_path, cont
     (message,) = quick.messages("chat")
     assert (message.name, message.timestamp and message.timestamp.isoformat()) == ("Ana", time)
     assert message.metadata == metadata
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("User: Make a table with id, name, value\nAssistant: Done, it has three.\nUser: Thanks", "dialogue"),
+        ("User: Use id, name, text\nAssistant: Red, blue, green, or white?\nUser: Well, no, red, then", "dialogue"),
+        ("User: Which columns?\nAssistant: Take id, name, text", "dialogue"),
+        ("Notes\n\nEach mail has a date, sender, body, and size.\nWe keep them for a year.", "document"),
+        ('Chat log\nteam,speaker,text\nred,Ana,"one\ntwo\nthree\nfour"\nExported in March', "CSV"),
+    ],
+)
+def test_headings_in_a_text_file_make_a_table_only_with_rows_under_them(quick, tmp_path, content, expected):
+    assert quick.ingest(write(tmp_path, "chat.txt", content)).files[0].format == expected
+
+
+@pytest.mark.parametrize(
+    ("date", "time"),
+    [
+        ("46083", "09:00:00"),
+        ("46083", "46083.375"),
+        ("2026-03-02", "2026-03-02T09:00:00"),
+        ("2 March 2026", "2026/03/02 09:00"),
+    ],
+)
+def test_a_date_column_and_a_time_column_give_one_moment(quick, tmp_path, date, time):
+    quick.ingest(write(tmp_path, "chat.csv", f"date,time,role,text\n{date},{time},user,one"))
+    assert quick.messages("chat")[0].timestamp.isoformat() == "2026-03-02T09:00:00+00:00"
+
+
+@pytest.mark.parametrize("name", ["Jose\u0301", "सीता", "น้ำ", "Bo\xa0Lind"])
+def test_a_speaker_s_name_may_have_combining_marks_and_no_break_spaces(quick, tmp_path, name):
+    quick.ingest(write(tmp_path, "chat.txt", f"Ana: one\n{name}: two\nAna: three"))
+    assert [(m.name, m.content) for m in quick.messages("chat")] == [("Ana", "one"), (name, "two"), ("Ana", "three")]
+
+
+@pytest.mark.parametrize("listed", ["Smith (2020): Clay.\nJones (2021): Glaze.", "[1] Smith: Clay.\n[2] Jones: Glaze."])
+def test_a_list_of_references_does_not_make_a_document_a_dialogue(quick, tmp_path, listed):
+    notes = "# Reading\n\n" + "Clay shrinks as it dries.\n" * 8 + listed
+    quick.ingest(write(tmp_path, "notes.md", notes))
+    assert said(quick.messages("notes")) == [("user", notes)]
+
+
+def test_a_number_beside_a_speaker_is_no_date_but_a_wrong_date_is_refused(quick, tmp_path):
+    quick.ingest(write(tmp_path, "chat.txt", "User (ticket 4821): Help\nAssistant: Yes"))
+    assert [(m.timestamp, m.metadata) for m in quick.messages("chat")] == [(None, {"time": "ticket 4821"}), (None, {})]
+    with pytest.raises(FormatError, match="'2026-13-45' is not a time"):
+        quick.ingest(write(tmp_path, "bad.txt", "User (2026-13-45): Help\nAssistant: Yes"))
+
+
+@pytest.mark.parametrize(("language", "expected"), [("", "dialogue"), ("text", "dialogue"), ("yaml", "document")])
+def test_a_fence_around_a_whole_dialogue_is_taken_off(quick, tmp_path, language, expected):
+    report = quick.ingest(write(tmp_path, "chat.md", f"```{language}\n{DIALOGUE}```\n"))
+    assert report.files[0].format == expected
+    assert (said(quick.messages("chat")) == PLANNED) == (expected == "dialogue")
