@@ -66,7 +66,7 @@ class Source:
 
 
 def find(path: Path, *, skip: Path) -> list[Source]:
-    """`path`, or the files under it in name order, without hidden ones and the folder `skip`."""
+    """`path`, or the files under it in name order, without hidden ones, linked folders and the folder `skip`."""
     if path == STANDARD_STREAM:
         return [Source("standard input", None, "stdin", lambda: nullcontext(sys.stdin.buffer))]
     files = list(_walk(path, skip))
@@ -76,7 +76,7 @@ def find(path: Path, *, skip: Path) -> list[Source]:
             mend(str(file)),
             mend(os.path.realpath(file)),
             mend(file.name),
-            partial(_open_file, file),
+            partial(_open_file, file, may_be_pipe=file == path),
             file.as_posix() in companions,
         )
         for file in files
@@ -88,7 +88,8 @@ def _walk(path: Path, skip: Path) -> Iterator[Path]:
         yield path
         return
     for child in sorted(path.iterdir()):
-        if not is_hidden(child.name) and not (child.is_dir() and (child.is_symlink() or child.samefile(skip))):
+        is_folder = os.path.isdir(child)  # noqa: PTH112 - it never raises
+        if not is_hidden(child.name) and not (is_folder and (child.is_symlink() or child.samefile(skip))):
             yield from _walk(child, skip)
 
 
@@ -106,8 +107,9 @@ def companions_among(names: Iterable[str]) -> set[str]:
     }
 
 
-def _open_file(path: Path) -> IO[bytes]:
-    if path.exists() and not (path.is_file() or path.is_fifo() or path.is_dir()):
+def _open_file(path: Path, *, may_be_pipe: bool) -> IO[bytes]:
+    """Opening a pipe waits for its writer, which one that merely lies in a folder may never get."""
+    if path.exists() and not (path.is_file() or path.is_dir() or (may_be_pipe and path.is_fifo())):
         raise FormatError("it is not a regular file. Name a transcript or a folder of them.")
     return path.open("rb")
 

@@ -144,3 +144,12 @@ def test_where_the_buffer_is_cut_makes_no_difference(tmp_path, monkeypatch, chun
 def test_odd_json_from_tools_is_read(quick, tmp_path):
     quick.ingest(write(tmp_path, "a.json", '[{"role": "tool", "content": "one\\u0000\\ud83d\ttwo", "score": NaN}]'))
     assert quick.messages("a")[0].content == "one\0\ufffd\ttwo"
+
+
+def test_a_pipe_or_a_link_that_cannot_be_followed_in_a_folder_is_reported_and_holds_up_nothing(quick, tmp_path):
+    folder = write(tmp_path, "in/talk.txt", DIALOGUE).parent
+    (folder / "link").symlink_to("x" * 300)
+    os.mkfifo(folder / "pipe")
+    report = quick.ingest(folder)
+    assert report.sessions == ["talk"]
+    assert [each.message[:17] for each in report.problems] == ["it cannot be read", "it is not a regul"]
