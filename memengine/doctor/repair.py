@@ -6,7 +6,7 @@ from functools import partial
 from memengine.doctor.examine import keyword_index
 from memengine.doctor.findings import Finding
 from memengine.engine import Engine
-from memengine.errors import MemengineError
+from memengine.errors import MemengineError, StoreError
 from memengine.models import Progress
 from memengine.store import archive, checks, keywords
 from memengine.store.checks import Rule
@@ -36,8 +36,11 @@ def finish_work(engine: Engine, progress: Progress) -> list[str]:
     def run(steps: Steps) -> None:
         engine.worker.submit(steps).result()
 
-    with engine.database.read() as db:
-        work = [engine.work(name, finish=True, progress=progress) for name in archive.namespaces(db)]
+    try:
+        with engine.database.read() as db:
+            work = [engine.work(name, finish=True, progress=progress) for name in archive.namespaces(db)]
+    except StoreError as error:
+        return [str(error)]
     return _attempt(partial(run, steps) for steps in [*work, engine.chroma.sync(progress)])
 
 

@@ -84,7 +84,9 @@ def test_a_failing_summariser_is_reported_and_chroma_is_still_repaired(store, re
     assert [finding.part for finding in after.repaired + after.pending] == ["chroma", "summaries"]
 
 
-@pytest.mark.parametrize("damage", [None, "UPDATE messages SET metadata = '{' WHERE key = 9", "DROP TABLE origins"])
+@pytest.mark.parametrize(
+    "damage", [None, "UPDATE messages SET metadata = '{' WHERE key = 9", "DROP TABLE origins", "DROP TABLE namespaces"]
+)
 def test_a_damaged_archive_is_reported_and_not_called_repaired(store, damage):
     sql(store, damage) if damage else garble_table(store, "messages")
     done = command("doctor", "--repair", "--store", store)
