@@ -15,7 +15,7 @@ Look = Callable[[Database], str | None]
 
 
 def examine(engine: Engine, progress: Progress) -> Diagnosis:
-    looks: list[tuple[Part, Look]] = [("archive", _file), ("archive", _definitions), ("keywords", keyword_index)]
+    looks: list[tuple[Part, Look]] = [("archive", _file), ("archive", _definitions), ("keywords", keyword_damage)]
     looks += [(rule.part, partial(_broken, rule)) for rule in checks.RULES]
     damage: list[Finding] = []
     pending: list[Finding] = []
@@ -37,7 +37,7 @@ def examine(engine: Engine, progress: Progress) -> Diagnosis:
     return Diagnosis(damage=list(dict.fromkeys(damage)), pending=pending)
 
 
-def keyword_index(database: Database) -> str | None:
+def keyword_damage(database: Database) -> str | None:
     with database.exclusive() as db:
         fault = keywords.unwritable(db) or keywords.inconsistent(db)
     with database.read() as db:
@@ -81,10 +81,10 @@ def _pending(database: Database) -> Iterator[Finding]:
         names = archive.namespaces(db)
         to_summarize = sum(sum(archive.unsummarized_counts(db, name).values()) for name in names)
         to_embed = sum(chunks.count_to_embed(db, archive.namespace_key(db, name)) for name in names)
-        staged = checks.staged(db)
+        is_reindexing = checks.is_reindexing(db)
     if to_summarize:
         yield Finding(part="summaries", message=f"Messages to summarise: {to_summarize}.")
     if to_embed:
         yield Finding(part="vectors", message=f"Messages and items to embed: {to_embed}.")
-    if staged:
+    if is_reindexing:
         yield Finding(part="vectors", message="A reindex has begun and not ended. Run it again to finish it.")

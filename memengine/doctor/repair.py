@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from memengine.doctor.examine import keyword_index
+from memengine.doctor.examine import keyword_damage
 from memengine.doctor.findings import Finding
 from memengine.engine import Engine
 from memengine.errors import MemengineError, StoreError
@@ -57,7 +57,7 @@ def _attempt(steps: Iterable[Callable[[], object]]) -> list[str]:
 
 
 def _mend_keywords(database: Database) -> None:
-    if keyword_index(database):
+    if keyword_damage(database):
         with database.exclusive() as db:
             keywords.rebuild(db)
 

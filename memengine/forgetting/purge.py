@@ -35,7 +35,7 @@ def _discard_vectors(engine: Engine) -> bool:
     before = _served_copies(database)
     engine.chroma.start_again()
     after = _served_copies(database)
-    if len(after) > is_served:
+    if len(after) > (1 if is_served else 0):
         _log.warning("Another Chroma server has held this store's vectors. To clear it, purge with its `chroma_url`.")
     return not is_served or after != before
 

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from memengine.formats.conversation import Conversation, Found
 from memengine.formats.records import Record
+from memengine.formats.shapes import Fields, fields_of
 
 NAME = "LoCoMo"
 
-_SESSION = re.compile(r"session_(\d+)")
+_SESSION = re.compile(r"session_\d+")
 
 
 def recognises(value: object) -> bool:
@@ -33,12 +34,11 @@ def read(records: Iterable[Record]) -> Iterator[Found]:
 
 
 def _sessions(value: object) -> list[str]:
-    conversation = value.get("conversation") if isinstance(value, dict) else None
-    names = filter(_SESSION.fullmatch, conversation) if isinstance(conversation, dict) else ()
+    names = filter(_SESSION.fullmatch, fields_of(fields_of(value).get("conversation")))
     return sorted(names, key=lambda name: (len(name), name))
 
 
-def _message(turn: dict[str, object], when: object) -> dict[str, object]:
+def _message(turn: Fields, when: object) -> Fields:
     text, caption = turn.get("text"), turn.get("blip_caption")
     return {
         "role": "user",

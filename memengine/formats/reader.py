@@ -102,7 +102,10 @@ class Reader:
             if chosen := next((each for each in JSON_FORMATS if each.recognises(record.value)), None):
                 break
         if chosen is None:
-            yield from records.bad_lines[:1] or [_UNKNOWN] * has_records
+            if records.bad_lines:
+                yield records.bad_lines[0]
+            elif has_records:
+                yield _UNKNOWN
             return
         self.format = chosen.NAME
         is_spoilt = False
@@ -113,4 +116,5 @@ class Reader:
                 yield found
         outcome = "None of the file's single messages was added." if is_spoilt else "It was left out."
         yield from (f"{cause} {outcome}" for cause in records.bad_lines)
-        yield from filter(None, [records.unfinished])
+        if records.unfinished:
+            yield records.unfinished

@@ -56,8 +56,8 @@ def rebuild_sql_indexes(db: Connection) -> None:
     db.execute("REINDEX")
 
 
-def staged(db: Connection) -> int:
-    return int(db.execute("SELECT count(*) FROM staged_chunks").fetchone()[0])
+def is_reindexing(db: Connection) -> bool:
+    return db.execute("SELECT 1 FROM staged_chunks LIMIT 1").fetchone() is not None
 
 
 def _selecting(query: str) -> Callable[[Connection], list[int]]:

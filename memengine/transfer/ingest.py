@@ -114,7 +114,8 @@ class _Importer:
         except FormatError as error:
             file.problems.append(str(error))
             return file
-        if not self._recall(file):
+        self._look_up(file)
+        if not file.unchanged:
             self._parse(file)
         return file
 
@@ -132,14 +133,14 @@ class _Importer:
                 self._record(db, file)
         self._waiting, self._finished, self._fill = [], [], 0.0
 
-    def _recall(self, file: _File) -> bool:
+    def _look_up(self, file: _File) -> None:
+        """A file that was imported as it is now gets the report of that import."""
         with self._database.read() as db:
             file.revision = revision(db)
             earlier = imports.find(db, self._namespace, file.path, file.digest)
         if earlier:
             file.format, file.sessions = earlier.format, dict.fromkeys(earlier.sessions)
             file.skipped, file.unchanged = earlier.messages, True
-        return file.unchanged
 
     def _parse(self, file: _File) -> None:
         reading = reader.Reader(file.source, self._options.date_order)

@@ -13,8 +13,7 @@ from memengine.sameness import essence
 from memengine.store import archive, forgotten, imports
 from memengine.store.database import Connection
 from memengine.store.rows import Session
-
-_INSTRUCTING = ("system", "developer")
+from memengine.window.chat import INSTRUCTING
 
 
 def session_for(
@@ -64,7 +63,7 @@ def _is_same(db: Connection, namespace: str, session: Session, source: str | Non
     apart = [piece.message for piece in conversation.pieces] + ([conversation.prompt] if conversation.prompt else [])
     if held <= _said(apart) or given <= held:
         return True  # grown, or cut short
-    turns = _said([message for message in stored if message.role not in _INSTRUCTING])
+    turns = _said([message for message in stored if message.role not in INSTRUCTING])
     return source is not None and archive.source_of(db, session) == source and len(turns & given) > 1  # edited
 
 
@@ -78,7 +77,7 @@ def _twin(
     """A session that was given this very conversation, or that holds a telling start of it and no more."""
     messages = _whole(conversation)
     lengths = {digest: length for length, digest in enumerate(_fingerprints(messages), start=1)}
-    shortest = min(len(messages), TELLING + sum(message.role in _INSTRUCTING for message in messages))
+    shortest = min(len(messages), TELLING + sum(message.role in INSTRUCTING for message in messages))
     digests = [digest for digest in reversed(lengths) if lengths[digest] >= shortest]
     for digest, session in imports.with_fingerprint(db, namespace, digests):
         is_sibling = session.name in taken and archive.source_of(db, session) == source
