@@ -121,8 +121,8 @@ def _label(number: int, line: str) -> _Label | None:
         when = found["before"] or found["bare"] or found["after"]
         name = found["name"].rstrip("_")
         return _Label(number, name if not role_of(name.removesuffix(" said")) else name.split()[0], when, found.end())
-    if (found := _CONTACT.match(line)) and (name := _DIRECTION_MARKS.sub("", found["name"]).strip()):
-        return _Label(number, name, found["before"] or found["bare"], found.end())
+    if (contact := _CONTACT.match(line)) and (name := _DIRECTION_MARKS.sub("", contact["name"]).strip()):
+        return _Label(number, name, contact["before"] or contact["bare"], contact.end())
     return None
 
 
