@@ -4,10 +4,11 @@ The graph takes a sequence of matrices, each of texts of one length, so nothing 
 fixed beforehand, so a text's vector does not depend on its batch.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from memengine.embed import Vectors
@@ -22,23 +23,22 @@ _RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's fused operators
 _LARGEST_WEIGHT = 63  # seven bits: without VNNI, x86 sums pairs of products in 16 bits, which eight would overflow
 _SMOOTHING = 0.7  # how much of an input channel's range moves into its weights (Xiao et al. 2023, SmoothQuant)
 _HEADROOM = 1.15  # for inputs beyond those of the samples
+_LEAST_GELU, _LEAST_CEILING = -0.17, 3.0  # GELU's minimum; and from where on it is as good as straight
+_UNDER_THE_CEILING = 0.99  # of the neurons
+_UNSCALED = np.ones(1, dtype=np.float32)
 
 Ranges = Mapping["Module", tuple[Vectors, Vectors]]
 """For each linear layer, the least and the greatest value that each of its inputs took on some sample texts."""
 
 
 def build(encoder: Any, pooling: str, ranges: Ranges) -> bytes:
-    graph = _Graph(ranges)
+    graph = _Graph()
     states = _embeddings(graph, encoder)
     for layer in encoder.encoder.layer:
-        own = layer.attention.self
-        parts = graph.add_many("Split", [graph.linear(states, own.query, own.key, own.value)], 3, axis=2)
-        attended = graph.add("MultiHeadAttention", *parts, domain=_RUNTIME, num_heads=own.num_attention_heads)
-        states = graph.norm(states, graph.linear(attended, layer.attention.output.dense), layer.attention.output)
-        inner = graph.add("Gelu", graph.linear(states, layer.intermediate.dense), domain=_RUNTIME)
-        states = graph.norm(states, graph.linear(inner, layer.output.dense), layer.output)
+        states = graph.norm(states, _attention(graph, states, layer.attention, ranges), layer.attention.output)
+        states = graph.norm(states, _feed_forward(graph, states, layer, ranges), layer.output)
     if pooling == "mean":
-        return graph.for_each_matrix(graph.add("ReduceMean", states, axes=[1], keepdims=0))
+        return graph.for_each_matrix(graph.add("ReduceMean", states, np.array([1]), keepdims=0))
     return graph.for_each_matrix(graph.add("Gather", states, np.array(0), axis=1))
 
 
@@ -51,38 +51,97 @@ def _embeddings(graph: "_Graph", encoder: Any) -> str:
     return graph.norm(graph.add("Cast", words, to=TensorProto.FLOAT), used, tables)
 
 
+def _attention(graph: "_Graph", states: str, attention: Any, ranges: Ranges) -> str:
+    own, output = attention.self, attention.output.dense
+    query, key, value = map(_Dense.of, (own.query, own.key, own.value))
+    inputs = _Grid.smoothed(ranges[own.query], np.hstack([query.weights, key.weights, value.weights]))
+    mixed = _Grid.smoothed(ranges[output], _Dense.of(output).weights)
+    value = _Dense(value.weights / mixed.scales, value.bias / mixed.scales)  # attention only averages these
+    rounded = graph.rounded(graph.add("Mul", states, 1 / inputs.scales), inputs)
+    parts = (graph.product(rounded, inputs, part) for part in (query, key, value))
+    heads = own.num_attention_heads
+    attended = graph.add("Attention", *parts, q_num_heads=heads, kv_num_heads=heads)
+    return graph.product(graph.rounded(attended, mixed), mixed, _Dense.of(output))
+
+
+def _feed_forward(graph: "_Graph", states: str, layer: Any, ranges: Ranges) -> str:
+    """Scaling each of the many neurons would be slow. Instead they share a range, and stop at its ceiling.
+
+    The few that go beyond it get copies, each of which starts to rise where the last one stops.
+    """
+    up, down = _Dense.of(layer.intermediate.dense), _Dense.of(layer.output.dense)
+    inputs = _Grid.smoothed(ranges[layer.intermediate.dense], up.weights)
+    peaks = _HEADROOM * ranges[layer.output.dense][1]
+    inner = _Grid.between(_LEAST_GELU, max(_LEAST_CEILING, float(np.quantile(peaks, _UNDER_THE_CEILING))))
+    copies = np.ceil(_positive(peaks) / inner.ceiling).astype(int)
+    neurons, lower = np.repeat(np.arange(len(copies)), copies), np.concatenate(list(map(np.arange, copies)))
+    up = _Dense(up.weights[:, neurons], (up.bias[neurons] - lower * inner.ceiling).astype(np.float32))
+    raised = graph.product(graph.rounded(graph.add("Mul", states, 1 / inputs.scales), inputs), inputs, up)
+    return graph.product(
+        graph.rounded(graph.add("Gelu", raised), inner), inner, _Dense(down.weights[neurons], down.bias)
+    )
+
+
+class _Dense(NamedTuple):
+    """A linear layer, with a row of weights for each input."""
+
+    weights: Vectors
+    bias: Vectors
+
+    @classmethod
+    def of(cls, layer: "Linear") -> Self:
+        return cls(_array(layer.weight).T, _array(layer.bias))
+
+
+class _Grid(NamedTuple):
+    """The 256 values that inputs are rounded to, once each has been divided by its scale."""
+
+    step: Vectors
+    zero: NDArray[np.uint8]
+    scales: Vectors
+
+    @classmethod
+    def between(cls, low: float, high: float, scales: Vectors = _UNSCALED) -> Self:
+        step = _positive(np.array((high - low) / 255))
+        return cls(step, np.asarray(np.round(-low / step), dtype=np.uint8), scales)
+
+    @classmethod
+    def smoothed(cls, seen: tuple[Vectors, Vectors], weights: Vectors) -> Self:
+        """A few outsized inputs would take all of the range, so some of their size moves into their weights."""
+        lows, highs = seen
+        peaks = np.maximum(highs, -lows)
+        peaks = _positive(np.maximum(peaks, np.median(peaks)))
+        scales = peaks**_SMOOTHING / _positive(np.abs(weights).max(axis=1)) ** (1 - _SMOOTHING)
+        low, high = (lows / scales).min(initial=0), (highs / scales).max(initial=0)
+        return cls.between(_HEADROOM * low, _HEADROOM * high, scales)
+
+    @property
+    def ceiling(self) -> float:
+        return float((255 - self.zero) * self.step)
+
+
 class _Graph:
     """The operations on "ids", one matrix of token ids. A value is a name, or an array that is a constant."""
 
-    def __init__(self, ranges: Ranges) -> None:
-        self._ranges = ranges
+    def __init__(self) -> None:
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
 
     def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
-        return self.add_many(operator, inputs, 1, **attributes)[0]
+        name = f"{operator}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, [self._name(each) for each in inputs], [name], **attributes))
+        return name
 
-    def add_many(self, operator: str, inputs: Sequence[Any], outputs: int, **attributes: Any) -> list[str]:
-        names = [f"{operator}{len(self._nodes)}.{number}" for number in range(outputs)]
-        self._nodes.append(helper.make_node(operator, [self._name(each) for each in inputs], names, **attributes))
-        return names
+    def rounded(self, scaled: str, grid: _Grid) -> str:
+        return self.add("QuantizeLinear", scaled, grid.step, grid.zero)
 
-    def linear(self, states: str, *layers: "Linear") -> str:
-        """Layers that read the same input, as one product. A few outsized inputs would take all of int8's range."""
-        weights = np.concatenate([_array(layer.weight) for layer in layers]).T
-        lows, highs = self._ranges[layers[0]]
-        peaks = np.maximum(highs, -lows)
-        peaks = _positive(np.maximum(peaks, np.median(peaks)))
-        moved = peaks**_SMOOTHING / _positive(np.abs(weights).max(axis=1)) ** (1 - _SMOOTHING)
-        low, high = _HEADROOM * (lows / moved).min(initial=0), _HEADROOM * (highs / moved).max(initial=0)
-        step = _positive(high - low) / np.float32(255)
-        zero = np.asarray(np.round(-low / step), dtype=np.uint8)
-        inputs = self.add("QuantizeLinear", self.add("Mul", states, 1 / moved), step, zero)
-        weights = weights * moved[:, None]
+    def product(self, rounded: str, grid: _Grid, layer: _Dense) -> str:
+        weights = layer.weights * grid.scales[:, None]
         steps = _positive(np.abs(weights).max(axis=0)) / _LARGEST_WEIGHT
-        rounded = np.round(weights / steps).astype(np.int8)
-        bias = np.concatenate([_array(layer.bias) for layer in layers])
-        return self.add("MatMulIntegerToFloat", inputs, rounded, step, steps, zero, "", bias, domain=_RUNTIME)
+        whole = np.round(weights / steps).astype(np.int8)
+        return self.add(
+            "MatMulIntegerToFloat", rounded, whole, grid.step, steps, grid.zero, "", layer.bias, domain=_RUNTIME
+        )
 
     def norm(self, first: str, second: str, owner: Any) -> str:
         """The sum of two values, through the `LayerNorm` of `owner`."""
@@ -96,8 +155,8 @@ class _Graph:
         body = helper.make_graph(self._nodes, "one", [tensor("ids", *ids)], [tensor(vector, *pooled)], self._constants)
         each = helper.make_node("SequenceMap", ["texts"], ["vectors"], body=body)
         whole = helper.make_graph([each], "texts", [sequence("texts", *ids)], [sequence("vectors", *pooled)])
-        versions = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)]
-        return bytes(helper.make_model(whole, opset_imports=versions, ir_version=8).SerializeToString())
+        versions = [helper.make_opsetid("", 23), helper.make_opsetid(_RUNTIME, 1)]
+        return bytes(helper.make_model(whole, opset_imports=versions, ir_version=11).SerializeToString())
 
     def _name(self, value: Any) -> str:
         if isinstance(value, str):
