@@ -81,16 +81,18 @@ def messages(given: object) -> list[Message]:
     return dialects.joined([piece for number, each in numbered for piece in dialects.pieces(each, f"Message {number}")])
 
 
-def message_ids(given: object) -> list[str]:
+def list_of(things: str, what: str, given: object) -> list[Any]:
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        raise InvalidInputError(f"message_ids is {given!r:.60}. Give a list of ids.")
-    return [name("A message id", each) for each in given]
+        raise InvalidInputError(f"{what} is {given!r:.60}. Give a list of {things}.")
+    return list(given)
+
+
+def message_ids(given: object) -> list[str]:
+    return [name("A message id", each) for each in list_of("ids", "message_ids", given)]
 
 
 def numbers(given: object) -> list[int]:
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        raise InvalidInputError(f"numbers is {given!r:.60}. Give a list of tombstone numbers.")
-    return [positive("A tombstone's number", each) for each in given]
+    return [positive("A tombstone's number", each) for each in list_of("tombstone numbers", "numbers", given)]
 
 
 def only(session: str | None, since: Time | None, until: Time | None, where: Mapping[str, Any] | None) -> Filter:

@@ -121,12 +121,15 @@ class PagedCall(Call):
 
 
 def byline(message: Message) -> str:
-    return f"{transcript.dateline(message.timestamp)} {transcript.speaker(message)[-_LONGEST_NAME:]}"
+    return transcript.citation(message.timestamp, [], transcript.speaker(message))
 
 
 def hit_speaker(hit: Hit) -> str:
-    kind = "" if hit.kind in (None, "fact") else f" [{hit.kind}]"
-    return hit.speaker[-_LONGEST_NAME:] + kind
+    return hit.speaker[-_LONGEST_NAME:] + kind_tag(hit)
+
+
+def kind_tag(hit: Hit) -> str:
+    return "" if hit.kind in (None, "fact") else f" [{hit.kind}]"
 
 
 def in_full(message: Message) -> str:

@@ -1,6 +1,5 @@
 """`databus_query`: a session's past tool results, and any of its messages in full."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import ClassVar, NamedTuple
@@ -8,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from pydantic import Field
 
 from memengine import transcript
+from memengine.agent import access
 from memengine.agent.call import PagedCall, Scope, byline, in_full
 from memengine.agent.pages import Entry
 from memengine.errors import NotFoundError
@@ -46,8 +46,7 @@ class DatabusQuery(PagedCall):
         return self._read(scope, name, self.id) if self.id else self._list(scope, name)
 
     def _read(self, scope: Scope, name: str, wanted: str) -> str:
-        with scope.memory._engine.database.read() as db:
-            session = archive.find_session(db, scope.memory.namespace, name)
+        with access.read_session(scope.memory, name) as (db, session):
             stored = session and archive.find_message(db, session, wanted)
             if session and not stored:  # a model sees the ids of its calls, and tries those
                 answers = (each for each in tool_results.traffic(db, session) if each.message.tool_call_id == wanted)
@@ -57,8 +56,7 @@ class DatabusQuery(PagedCall):
         return scope.pages.text(byline(stored.message), in_full(stored.message), self.offset, self.onward)
 
     def _list(self, scope: Scope, name: str) -> str:
-        with scope.memory._engine.database.read() as db:
-            session = archive.find_session(db, scope.memory.namespace, name)
+        with access.read_session(scope.memory, name) as (db, session):
             results = list(_results(tool_results.traffic(db, session)))[::-1] if session else []
         words = [re.compile(re.escape(word), re.IGNORECASE) for word in (self.keyword or "").split()]
         found = [
@@ -77,7 +75,7 @@ class DatabusQuery(PagedCall):
         start = max(0, match.start() - _LEAD_IN) if match else 0
         call = " ".join(f"{result.tool}({result.arguments})".split())
         call = call if len(call) <= _LONGEST_CALL else f"{call[:_LONGEST_CALL]}…"
-        day, own_id = transcript.dateline(result.message.timestamp), json.dumps(result.message.id, ensure_ascii=False)
+        day, own_id = transcript.dateline(result.message.timestamp), transcript.quoted(result.message.id)
         # In JSON with escapes the keyword lies later than in the readable text, never earlier.
         pointer = DatabusQuery(id=result.message.id, offset=start, session=self.session).written()
         return Entry(f"id={own_id} {day} {call} (tool)", "…" * bool(start) + result.text[start:], pointer)

@@ -1,12 +1,10 @@
 """The agent loop: a window out, a reply in, its tool calls answered, until the model speaks."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable, Iterable
 
 from memengine import arguments, transcript
-from memengine.agent import turns
+from memengine.agent import access, turns
 from memengine.agent.prompt import TOOL_NAMES
 from memengine.agent.tools import Tools, allowlist, reply_size
 from memengine.errors import BudgetTooSmallError, InvalidInputError, LLMError, NotFoundError
@@ -47,7 +45,7 @@ class Agent:
         default = client.window - client.reply_tokens
         self._max_tokens = default if max_tokens is None else arguments.positive("max_tokens", max_tokens)
 
-        allowed, count = allowlist(allowed), memory._engine.settings.token_counter
+        allowed, count = allowlist(allowed), access.settings(memory).token_counter
         offered = Tools(memory, session, allowed=allowed)
         self._schemas, self._instructions = offered.schemas, [system, offered.system_prompt]
         # The last round has a sentence in place of the schemas.
@@ -64,8 +62,8 @@ class Agent:
         if not isinstance(text, str) or not text.strip():
             raise InvalidInputError(f"The message is {text!r:.60}. Give some text.")
         for call in self._unanswered() or []:
-            self._add({"role": "tool", "tool_call_id": call["id"], "content": _INTERRUPTED})
-        self._add({"role": "user", "content": text})
+            self._add(Message(role="tool", tool_call_id=call["id"], content=_INTERRUPTED))
+        self._add(Message(role="user", content=text))
         return self._finish()
 
     def resume(self) -> Message | None:
@@ -80,7 +78,7 @@ class Agent:
             reply = self._request(self._instructions, self._schemas)
             if not reply.tool_calls:
                 return self._conclude(reply, "Send the message again, or name another llm_model.")
-            self._add(dict(turns.resendable(reply)))
+            self._add(turns.resendable(reply))
             self._answer(reply.tool_calls)
         reply = self._request([*self._instructions, _LAST_ROUND], [])
         advice = f"It had {self._max_rounds} rounds of tool calls; raise max_rounds, or ask something narrower."
@@ -97,27 +95,24 @@ class Agent:
         for call in calls:
             if self._on_call:
                 self._on_call(call["function"]["name"], call["function"]["arguments"])
-            self._add(self._tools.dispatch(call))
+            self._add(Message(**self._tools.dispatch(call)))
 
     def _conclude(self, reply: Message, advice: str) -> Message:
         if not (reply.content or "").strip():
             raise LLMError(f"{self._client.server.endpoint} gave no answer. {advice}")
-        message_id = self._add(dict(reply))
-        with self._memory._engine.database.read() as db:
-            session = archive.find_session(db, self._memory.namespace, self._session)
+        message_id = self._add(reply)
+        with access.read_session(self._memory, self._session) as (db, session):
             stored = session and archive.find_message(db, session, message_id)
         if not stored:
             raise NotFoundError(f"Session {self._session!r} was forgotten during the turn. Send the message again.")
         return stored.message
 
-    def _add(self, message: Mapping[str, Any]) -> str:
-        return self._memory.add({**message, "timestamp": datetime.now().astimezone()}, session=self._session).ids[0]
+    def _add(self, message: Message) -> str:
+        return access.add_now(self._memory, self._session, [message]).ids[0]
 
     def _unanswered(self) -> list[ToolCall] | None:
-        with self._memory._engine.database.read() as db:
-            session = archive.find_session(db, self._memory.namespace, self._session)
-            newest_first = archive.backwards(db, session, 0, archive.END) if session else ()
-            return turns.unanswered(stored.message for stored in newest_first)
+        with access.read_session(self._memory, self._session) as (db, session):
+            return turns.unanswered(access.newest_first(db, session))
 
     def _too_small(self, advice: str) -> BudgetTooSmallError:
         return BudgetTooSmallError(

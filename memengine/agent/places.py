@@ -3,6 +3,7 @@
 from itertools import islice
 
 from memengine import arguments
+from memengine.agent import access
 from memengine.errors import NotFoundError
 from memengine.memory import Memory
 from memengine.message import Message
@@ -24,8 +25,7 @@ def sessions_of_id(memory: Memory, message_id: str, only: str | None) -> list[st
 def around(memory: Memory, name: str, message_id: str, turns: int) -> list[Message]:
     """A message, with up to `turns` on each side."""
     turns = arguments.at_least(0, "around", turns)
-    with memory._engine.database.read() as db:
-        session = archive.find_session(db, memory.namespace, name)
+    with access.read_session(memory, name) as (db, session):
         if session is None or (middle := archive.find_message(db, session, message_id)) is None:
             raise NotFoundError(f"Session {name!r} has no message with the id {message_id!r}. Search for it again.")
         before = list(islice(archive.backwards(db, session, 0, middle.key - 1), turns))

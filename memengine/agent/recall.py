@@ -3,13 +3,12 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from typing import ClassVar
 
 from pydantic import Field
 
 from memengine import transcript
-from memengine.agent import mail
+from memengine.agent import access, mail
 from memengine.agent.call import MOST_AT_ONCE, Call, Scope, hit_speaker
 from memengine.agent.pages import WHOLE, Entry
 from memengine.errors import LLMError
@@ -49,7 +48,7 @@ class AskRecall(Call):
         )
 
     def _look_up(self, scope: Scope, budget: int) -> tuple[str, list[Entry], list[Hit]]:
-        memory, now, excuse = scope.memory, datetime.now().astimezone(), ""
+        memory, now, excuse = scope.memory, access.now(), ""
         if memory._engine.has_llm:
             try:
                 answer = memory.ask(self.question, max_tokens=budget, session=scope.only, now=now)

@@ -7,6 +7,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from memengine import transcript
+from memengine.agent import access, places
 from memengine.agent.call import MOST_AT_ONCE, PagedCall, Scope, byline, hit_speaker, in_full
 from memengine.agent.databus import DatabusQuery
 from memengine.agent.pages import WHOLE, Entry
@@ -16,7 +17,7 @@ from memengine.store import archive, summaries
 from memengine.store.database import Connection
 from memengine.store.rows import Session, Span, Stored
 
-_MATCHES, _MATCHES_A_PAGE = 50, 10
+_MATCHES_A_PAGE = 10
 _LEAST_CHARACTERS = 160
 
 
@@ -39,40 +40,34 @@ class StateQuery(PagedCall):
         return self._search(scope, self.query) if self.query else self._list(scope)
 
     def _search(self, scope: Scope, query: str) -> str:
-        hits = scope.memory.search(query, k=_MATCHES, tier="summaries", session=scope.only)
+        hits = scope.memory.search(query, k=MOST_AT_ONCE, tier="summaries", session=scope.only)
         if not hits:
             return scope.pages.note("No summary matches. Summaries leave details out: ask_recall searches all history.")
         return self.page(scope, "Best matches", hits, _match, least=WHOLE, default=_MATCHES_A_PAGE)
 
     def _list(self, scope: Scope) -> str:
-        with scope.memory._engine.database.read() as db:
-            session = archive.find_session(db, scope.memory.namespace, scope.session)
+        with access.read_session(scope.memory, scope.session) as (db, session):
             spans = sorted(_spans(db, session), key=lambda span: (span.first, span.generation)) if session else []
         return self.page(scope, "Summaries", spans, _summary, least=_LEAST_CHARACTERS)
 
     def _open(self, scope: Scope, stamp: str) -> str:
-        with scope.memory._engine.database.read() as db:
-            session, span = _find(db, scope, stamp)
+        name = places.session_of_stamp(scope.memory, stamp, scope.only) or scope.session
+        with access.read_session(scope.memory, name) as (db, session):
+            span = session and next((span for span in _spans(db, session) if span.stamp == stamp), None)
+            if not session or not span:
+                raise NotFoundError(
+                    f"No summary here has the stamp {stamp!r:.60}. state_query with no stamp lists them."
+                )
             block = list(archive.between(db, session.key, span.first, span.last)) if self.expand else []
         if not self.expand:
             return scope.pages.text(_label(span), span.text, self.offset, self.onward)
 
         def entry(stored: Stored) -> Entry:
-            whole = DatabusQuery(id=stored.message.id, session=None if session.name == scope.session else session.name)
+            whole = DatabusQuery(id=stored.message.id, session=None if name == scope.session else name)
             return Entry(byline(stored.message), in_full(stored.message), whole.written())
 
         # The window's pointers have no limit, and must open a summary of any size.
         return self.page(scope, "Messages", block, entry, least=WHOLE, default=MOST_AT_ONCE)
-
-
-def _find(db: Connection, scope: Scope, stamp: str) -> tuple[Session, Span]:
-    sessions = archive.sessions(db, scope.memory.namespace)
-    own = [session for session in sessions if session.name == scope.session]
-    for session in own if scope.session_only else own + sessions:
-        for span in _spans(db, session):
-            if span.stamp == stamp:
-                return session, span
-    raise NotFoundError(f"No summary here has the stamp {stamp!r:.60}. state_query with no stamp lists them.")
 
 
 def _spans(db: Connection, session: Session) -> Iterator[Span]:

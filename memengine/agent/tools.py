@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from memengine import arguments as checks
-from memengine.agent import prompt
+from memengine.agent import access, prompt
 from memengine.agent.call import Call, Scope
 from memengine.agent.databus import DatabusQuery
 from memengine.agent.mail import MailboxMarkRead, MailboxRead, MailboxStatus
@@ -44,7 +44,7 @@ class Tools:
         max_tokens: int = DEFAULT_REPLY,
         session_only: bool = False,
     ) -> None:
-        pages = Pages(checks.at_least(LEAST_REPLY, "max_tokens", max_tokens), memory._engine.settings.token_counter)
+        pages = Pages(checks.at_least(LEAST_REPLY, "max_tokens", max_tokens), access.settings(memory).token_counter)
         self._scope = Scope(memory, checks.name("session", session), session_only, pages)
         names = allowlist(allowed)
         self._allowed = {tool.name: tool for tool in _TOOLS if tool.name in names}
@@ -86,9 +86,7 @@ def reply_size(window: int) -> int:
 
 def allowlist(given: object) -> list[str]:
     """The tools among `given`. A name that is no tool's allows nothing."""
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        raise InvalidInputError(f"allowed is {given!r:.60}. Give a list of tool names, which may be empty.")
-    names = list(given)
+    names = checks.list_of("tool names, which may be empty", "allowed", given)
     for name in names:
         if name not in TOOL_NAMES:
             _log.warning("%.80r allows nothing: the tools are %s.", name, ", ".join(TOOL_NAMES))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from memengine import transcript
+from memengine.agent.call import kind_tag
 from memengine.agent.pages import Entry
 from memengine.models import Hit
 
@@ -12,6 +13,5 @@ def entries(hits: Sequence[Hit]) -> list[Entry]:
 
 
 def _entry(hit: Hit, label: str) -> Entry:
-    kind = "" if hit.kind in (None, "fact") else f" [{hit.kind}]"
     stamp = f" (summary {hit.stamp})" if hit.stamp else ""
-    return Entry(label + kind + stamp, transcript.anchored(hit.text, hit.timestamp))
+    return Entry(label + kind_tag(hit) + stamp, transcript.anchored(hit.text, hit.timestamp))

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ConfigDict, field_validator
 
 from memengine import arguments
+from memengine.agent import access
 from memengine.agent.pages import WHOLE, Pages
 from memengine.agent.prompt import TOOL_NAMES
 from memengine.asynchronous import AsyncMemory
@@ -57,9 +58,9 @@ class MemoryRetriever(BaseRetriever):
         memory = blocking(self.memory)
         given.pop("verbose", None)  # LangChain's own
         asked = self.model_dump(include={"max_tokens", "mode", "session", "since", "until", "where"}) | given
-        room, count = asked["max_tokens"], memory._engine.compressor.count
+        room, count = asked["max_tokens"], access.settings(memory).token_counter
         documents: list[Document] = []
-        for hit in memory.recall(query, **{"now": datetime.now().astimezone(), **asked}).hits:
+        for hit in memory.recall(query, **{"now": access.now(), **asked}).hits:
             line, pages = entries([hit])[0].line(WHOLE), Pages(room, count)
             # Each is a recalled block, as it may be shown alone. The best one is cut if it must be.
             if (pages.fits([line]) or not documents) and count(text := pages.note(line)) <= room:
@@ -117,7 +118,7 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         window = mirror.as_held(memory, session, self._binding.window(session), list(ids))
         messages = from_window(window, {message.id: message for message in request.messages})
         messages += [message for message in request.messages if message.id not in ids]
-        if memory._engine.settings.redact:
+        if access.settings(memory).redact:
             messages = list(map(without_credentials, messages))
         return request.override(messages=messages, system_message=self._system(request.system_message))
 

@@ -8,6 +8,7 @@ from concurrent.futures import Future, wait
 from importlib.metadata import version
 from typing import Any, NoReturn, TextIO
 
+from memengine.agent import access
 from memengine.agent.call import Call, Scope
 from memengine.agent.pages import Pages
 from memengine.agent.tools import DEFAULT_REPLY
@@ -70,7 +71,8 @@ class _Handlers:
         if name not in self._tools:
             raise InvalidInputError(f"{name!r:.80} is not a tool of this server. Call {', '.join(self._tools)}.")
         call, memory = self._tools[name].read(arguments), self._opening.result()
-        return call.run(Scope(memory, self._session, False, Pages(DEFAULT_REPLY, memory._engine.compressor.count)))
+        pages = Pages(DEFAULT_REPLY, access.settings(memory).token_counter)
+        return call.run(Scope(memory, self._session, session_only=False, pages=pages))
 
 
 def serve(open_memory: Callable[[], Memory], *, session: str, read_only: bool) -> NoReturn:

@@ -1,13 +1,12 @@
 """The tools of the MCP server. Every reply is one recalled block, so that a transcript of it adds no facts."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from memengine import transcript
-from memengine.agent import places
+from memengine.agent import access, places
 from memengine.agent.call import MOST_AT_ONCE, Call, Offset, Scope, in_full
 from memengine.agent.pages import WHOLE, Entry, Pages
 from memengine.agent.tools import DEFAULT_REPLY, LEAST_REPLY
@@ -51,8 +50,7 @@ class Remember(Call):
         if not transcript.without_echo(self.text):
             raise InvalidInputError("text is blank, or only repeats recalled text. Give something new to remember.")
         session = self.session or scope.session
-        message = Message(role=self.role, content=self.text, timestamp=_now())
-        added = scope.memory.add(message, session=session)
+        added = access.add_now(scope.memory, session, [Message(role=self.role, content=self.text)])
         place = f"Remembered: session={transcript.quoted(session)} id={transcript.quoted(added.ids[0])}"
         return scope.pages.note(place, *[f"Credentials redacted: {added.redacted}."] * bool(added.redacted))
 
@@ -70,7 +68,7 @@ class Recall(Reading):
     def run(self, scope: Scope) -> str:
         pages = self.pages(scope)
         only = self.model_dump(include={"session", "since", "until", "max_tokens"})
-        recalled = scope.memory.recall(self.query, now=_now(), **only)
+        recalled = scope.memory.recall(self.query, now=access.now(), **only)
         if recalled.status == "not_found":
             return pages.note("not_found: the summaries and the archive were both searched.")
         heading = f"{recalled.status}: newest day first. expand opens an id or a summary."
@@ -96,7 +94,7 @@ class Search(Reading):
     until: Time = None
 
     def run(self, scope: Scope) -> str:
-        hits = scope.memory.search(self.query, now=_now(), **self.model_dump(exclude={"query", "max_tokens"}))
+        hits = scope.memory.search(self.query, now=access.now(), **self.model_dump(exclude={"query", "max_tokens"}))
         return _listing(self.pages(scope), f"Matches in the {self.tier}, best first: {len(hits)}.", hits)
 
 
@@ -190,7 +188,3 @@ def _holder(scope: Scope, message_id: str, session: str | None) -> str:
 
 def _byline(message: Message) -> str:
     return transcript.citation(message.timestamp, [message.id], transcript.speaker(message))
-
-
-def _now() -> datetime:
-    return datetime.now().astimezone()

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
-from datetime import datetime
 from itertools import islice
 from typing import TypeVar
 
+from memengine.agent import access
 from memengine.errors import ConflictError
 from memengine.forgetting.returning import without_forgotten
 from memengine.memory import Memory
@@ -22,8 +22,7 @@ T = TypeVar("T")
 def catch_up(memory: Memory, name: str, held: Sequence[T], convert: Callable[[T], Message]) -> None:
     """Archive what follows the last message that the session has. Only those are read, however many are held."""
     fresh: list[Message] = []
-    with memory._engine.database.read() as db:
-        session = archive.find_session(db, memory.namespace, name)
+    with access.read_session(memory, name) as (db, session):
         for message in map(convert, reversed(held)):
             if session and archive.find_message(db, session, message.id):
                 break
@@ -32,8 +31,7 @@ def catch_up(memory: Memory, name: str, held: Sequence[T], convert: Callable[[T]
         if session and len(fresh) == len(held):
             fresh = fresh[_resent(db, session, fresh) :]
         fresh = without_forgotten(db, memory.namespace, name, fresh)
-    now = {"timestamp": datetime.now().astimezone()}
-    memory.add([message.model_copy(update=now) for message in fresh], session=name)
+    access.add_now(memory, name, fresh)
 
 
 def as_held(memory: Memory, name: str, window: Window, ids: Sequence[str]) -> Window:
@@ -41,8 +39,7 @@ def as_held(memory: Memory, name: str, window: Window, ids: Sequence[str]) -> Wi
 
     Turns from before its first message stay: those it never had.
     """
-    with memory._engine.database.read() as db:
-        session = archive.find_session(db, memory.namespace, name)
+    with access.read_session(memory, name) as (db, session):
         known = (archive.find_message(db, session, each) for each in ids) if session else ()
         first = next((stored.key for stored in known if stored), archive.END)
     kept, calls, held = [], set(), set(ids)

@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Iterator
-from datetime import datetime
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any, cast
 
 from memengine import arguments
+from memengine.agent import access
 from memengine.agent.prompt import TOOL_NAMES
 from memengine.asynchronous import AsyncMemory
 from memengine.errors import BudgetTooSmallError
@@ -17,9 +17,7 @@ from memengine.integrations import response_items
 from memengine.integrations.binding import Binding
 from memengine.integrations.response_items import Item
 from memengine.memory import Memory
-from memengine.message import Message
 from memengine.store import archive
-from memengine.store.database import Connection
 from memengine.text.credentials import redacted
 from memengine.window import chat
 
@@ -96,22 +94,21 @@ class MemorySession:
 
     def _tail(self, limit: int) -> list[Item]:
         items: list[Item] = []
-        with self._memory._engine.database.read() as db:
-            for message in self._newest_first(db):
+        with access.read_session(self._memory, self.session_id) as (db, session):
+            for message in access.newest_first(db, session):
                 items[:0] = response_items.from_message(message)
                 if len(items) >= limit:
                     break
         return items[-limit:]
 
     def _add(self, items: list[Item]) -> None:
-        now = {"timestamp": datetime.now().astimezone()}
-        messages = [message.model_copy(update=now) for message in response_items.to_messages(items)]
-        self._memory.add(messages, session=self.session_id)
+        access.add_now(self._memory, self.session_id, response_items.to_messages(items))
 
     def _pop(self) -> Item | None:
         engine, namespace = self._memory._engine, self._memory.namespace
         with engine.database.write() as db:
-            if (last := next(self._newest_first(db), None)) is None:
+            session = archive.find_session(db, namespace, self.session_id)
+            if (last := next(access.newest_first(db, session), None)) is None:
                 return None
             *rest, popped = response_items.from_message(last)
             same = {"id": last.id, "timestamp": last.timestamp}
@@ -122,7 +119,7 @@ class MemorySession:
         return popped
 
     def _within_budget(self, items: list[Item]) -> list[Item]:
-        if self._memory._engine.settings.redact:
+        if access.settings(self._memory).redact:
             items = redacted(items)
         if self._room(items) >= 0:
             return items
@@ -139,13 +136,9 @@ class MemorySession:
 
     def _room(self, items: list[Item]) -> int:
         """What they leave of the budget."""
-        count = self._memory._engine.compressor.count
+        count = access.settings(self._memory).token_counter
         turns = (chat.from_message(each) | {"content": each.content} for each in response_items.to_messages(items))
         return self._binding.max_tokens - sum(chat.cost(turn, count) for turn in turns)
-
-    def _newest_first(self, db: Connection) -> Iterator[Message]:
-        session = archive.find_session(db, self._memory.namespace, self.session_id)
-        return (stored.message for stored in (archive.backwards(db, session, 0, archive.END) if session else ()))
 
     def _tool(self, function: dict[str, Any]) -> FunctionTool:
         async def invoke(context: object, given: str) -> str:
