@@ -8,6 +8,7 @@ from typing import Any
 from memengine import transcript
 from memengine.errors import InvalidInputError, LLMError
 from memengine.message import Message, ToolCall, to_message
+from memengine.window.exchanges import answers
 
 MOST_CALLS = 8
 """In one reply. A window must hold a call with all of its results."""
@@ -46,11 +47,9 @@ def unanswered(newest_first: Iterable[Message]) -> list[ToolCall] | None:
 
 
 def _without_results(calls: list[ToolCall], results: list[Message]) -> list[ToolCall]:
-    """Without ids, they pair by position."""
     waiting = list(calls)
     for result in results:
-        answered = (call for call in waiting if not result.tool_call_id or call["id"] in (result.tool_call_id, ""))
-        if call := next(answered, None):
+        if call := next((call for call in waiting if answers(result, call)), None):
             waiting.remove(call)
     return waiting
 

@@ -83,11 +83,12 @@ class Reading:
 
 
 def read(db: Connection, namespace: str, only: str | None) -> Reading:
-    reading, allowance = Reading(), {True: _RECENT, False: _BACKLOG}
+    reading = Reading()
+    allowance = {True: _RECENT, False: _BACKLOG}  # by whether a turn has a summary; all sessions draw on it
     for place, (session, ended) in enumerate(latest.sessions(db, namespace, only)[:_SESSIONS]):
         opening, recent = latest.opening(db, session, _OPENING_TURNS), _recent(db, session, allowance)
-        meet = recent and opening and opening[-1].key >= recent[0].key
-        runs = [[*(each for each in opening if each.key < recent[0].key), *recent]] if meet else [opening, recent]
+        overlap = recent and opening and opening[-1].key >= recent[0].key
+        runs = [[*(each for each in opening if each.key < recent[0].key), *recent]] if overlap else [opening, recent]
         notes = [note for run in runs for note in _spoken(session, run)]
         notes += _summarized(db, session, max(_LEAST_SUMMARIES, _SUMMARIES >> place))
         for note, is_closed in _listed(db, session):

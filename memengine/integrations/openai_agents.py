@@ -138,7 +138,7 @@ class MemorySession:
         """What they leave of the budget."""
         count = access.settings(self._memory).token_counter
         turns = (chat.from_message(each) | {"content": each.content} for each in response_items.to_messages(items))
-        return self._binding.max_tokens - sum(chat.cost(turn, count) for turn in turns)
+        return self._binding.max_tokens - chat.size(turns, count)
 
     def _tool(self, function: dict[str, Any]) -> FunctionTool:
         async def invoke(context: object, given: str) -> str:

@@ -41,7 +41,7 @@ def read_items(data: Any, block: Block, shown: range) -> list[Item]:
     if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
         raise BadReplyError('it was not {"items": [...]} with an object for each item')
     said = {number: set(terms(transcript.body(block.messages[number - 1]))) for number in shown}
-    items = [_recited(_item(each, shown), said) for each in listed]
+    items = [_with_source_corrected(_item(each, shown), said) for each in listed]
     unlimited = replace(block, max_tokens=sys.maxsize)
     try:
         # Checked as written first, since an invented value is the more useful feedback.
@@ -74,7 +74,7 @@ def _item(given: dict[str, Any], shown: range) -> Item:
     return Item.model_construct(kind=kind, text=" ".join(text.split()), message_ids=sources)
 
 
-def _recited(item: Item, said: dict[int, set[str]]) -> Item:
+def _with_source_corrected(item: Item, said: dict[int, set[str]]) -> Item:
     """Small models quote one message and cite another. Where there is no doubt which, the number is put right."""
     wording = set(terms(item.text))
     cited = set().union(*(said[int(number)] for number in item.message_ids))

@@ -78,7 +78,12 @@ def cost(chat: Chat, count: TokenCounter) -> int:
     return tokens
 
 
+def size(chats: Iterable[Chat], count: TokenCounter) -> int:
+    return sum(cost(chat, count) for chat in chats)
+
+
 def fit(chats: Iterable[Chat], budget: int, count: TokenCounter) -> bool:
+    """Counting stops once they are over the budget."""
     for chat in chats:
         budget -= cost(chat, count)
         if budget < 0:

@@ -13,7 +13,7 @@ from memengine.window.envelopes import Envelopes, Layout
 from memengine.window.frame import Frame
 from memengine.window.preamble import directory, preamble, sketch
 from memengine.window.recent import Recent, choose_start
-from memengine.window.tombstones import Registrar
+from memengine.window.tombstones import TombstoneWriter
 
 _MOST_RESERVED = 12_000
 """Envelopes may take all of a window but this, or but half of a smaller one. The rest is for recent turns."""
@@ -29,10 +29,10 @@ class Compression:
     ) -> None:
         self._db, self._session, self._frame, self._budget, self._count = db, session, frame, budget, count
         self._envelopes = Envelopes(db, namespace, session, count)
-        self._registrar = Registrar(db, session)
-        self._space = budget - sum(chat.cost(message, count) for message in frame.prompt)
+        self._tombstones = TombstoneWriter(db, session)
+        self._space = budget - chat.size(frame.prompt, count)
         self._reserve = min(self._space // 2, _MOST_RESERVED)
-        self._bare = count(preamble() + "\n\n")
+        self._empty_preamble = count(preamble() + "\n\n")
 
     def after(self, old: WindowState) -> WindowState:
         if self._space <= 0 or not self._frame.exchanges:
@@ -45,16 +45,16 @@ class Compression:
             new = self._shrink(old, recent, self._choose_start(tails))
         for turn in self._frame.kept(new.start, new.request):
             if turn.source and turn.source.key in new.excerpts:
-                self._registrar.excerpted(turn.source)
+                self._tombstones.excerpted(turn.source)
         return new
 
     def _choose_start(self, tails: dict[int, int]) -> int:
         """The recent turns keep a third of what the envelopes leave. The other two are room to grow."""
         most = self._space - self._reserve
-        low = (self._space - min(most, self._bare + self._envelopes.size(archive.END, most))) // 3
+        low = (self._space - min(most, self._empty_preamble + self._envelopes.size(archive.END, most))) // 3
         request = self._frame.request
         # The tails leave the request out, as it stays in any case.
-        pinned = sum(chat.cost(turn.chat, self._count) for turn in self._frame.kept(archive.END, request))
+        pinned = chat.size((turn.chat for turn in self._frame.kept(archive.END, request)), self._count)
         return choose_start(tails, self._block_starts(min(tails)), max(0, low - pinned))
 
     def _block_starts(self, since: int) -> set[int]:
@@ -70,12 +70,12 @@ class Compression:
             recent.squeeze(start, self._space)
             return self._checked(self._keeping(old, recent))
 
-        recent.squeeze(start, self._space - self._bare - chat.OVERHEAD)
+        recent.squeeze(start, self._space - self._empty_preamble - chat.OVERHEAD)
         state = old.model_copy(update={"start": start, "request": request if request and request < start else None})
         state = self._keeping(state, recent)
         self._checked(state.model_copy(update={"preamble": preamble()}))
         # A large request borrows from the envelopes, and they return with the first compression after it.
-        room = min(self._space - self._reserve, self._space - recent.size(turns) - self._reserve // 4) - self._bare
+        room = self._space - max(self._reserve, recent.size(turns) + self._reserve // 4) - self._empty_preamble
         gap = archive.unsummarized_bounds(self._db, self._session, start)
         while True:
             text, layout = self._preamble(start, gap, max(0, room))
@@ -84,9 +84,9 @@ class Compression:
             if (excess := self._size(state) - self._budget) <= 0:
                 break
             room -= max(excess, room // 8)  # a counter need not be additive
-        self._registrar.arranged(layout)
+        self._tombstones.arranged(layout)
         if gap and gap[1] >= old.start:
-            self._registrar.left_unsummarized(max(gap[0], old.start), gap[1])
+            self._tombstones.left_unsummarized(max(gap[0], old.start), gap[1])
         return state
 
     def _preamble(self, start: int, gap: tuple[int, int] | None, room: int) -> tuple[str, Layout]:
@@ -106,7 +106,7 @@ class Compression:
         return state.model_copy(update={"excerpts": {key: cut for key, cut in recent.excerpts.items() if key in kept}})
 
     def _size(self, state: WindowState) -> int:
-        return sum(chat.cost(message, self._count) for message in self._frame.render(state))
+        return chat.size(self._frame.render(state), self._count)
 
     def _checked(self, state: WindowState) -> WindowState:
         if (needed := self._size(state)) > self._budget:

@@ -80,7 +80,10 @@ class Envelopes:
         groups: list[_Group] = []
         for group in older:
             groups.append(group)
-            room -= self._cost([group.fold] if group.fold else group.members * (len(group.members) == 1))
+            if group.fold:
+                room -= self._cost([group.fold])
+            elif len(group.members) == 1:  # the size of a fold that is not made yet is unknown
+                room -= self._cost(group.members)
             if room < 0:
                 break
         return groups[::-1], older

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from memengine.compress.blocks import PATIENCE
+from memengine.message import Message, ToolCall
 from memengine.store.rows import Stored
 from memengine.window import chat, wording
 from memengine.window.chat import Chat
@@ -55,10 +56,15 @@ def exchanges(run: Iterable[Stored]) -> list[Exchange]:
     return found
 
 
+def answers(result: Message, call: ToolCall) -> bool:
+    """Where either has no id, any pair will do, so that they pair by position."""
+    return not result.tool_call_id or call["id"] in (result.tool_call_id, "")
+
+
 def _openings(run: Iterable[Stored]) -> Iterator[_Opening]:
     recent: list[_Opening] = []
     for stored in run:
-        if stored.message.role != "tool" or not _answer(recent, stored):
+        if stored.message.role != "tool" or not _attach(recent, stored):
             recent = [*recent[-PATIENCE:], _open(stored)]
             yield recent[-1]
 
@@ -74,14 +80,13 @@ def _open(stored: Stored) -> _Opening:
     return _Opening(stored.key, stored.key, [Turn(shown, stored)], calls)
 
 
-def _answer(recent: Sequence[_Opening], result: Stored) -> bool:
-    """Put a result behind the latest call that waits for it. Without ids, they pair by position."""
-    wanted = result.message.tool_call_id
+def _attach(recent: Sequence[_Opening], result: Stored) -> bool:
+    """Put a result behind the latest call that waits for it. False if none does."""
     for opening in reversed(recent):
         head = opening.turns[0]
         given = head.source.message.tool_calls if head.source and opening.waiting else []
         for call, shown in zip(given, head.chat.get("tool_calls", []), strict=False):
-            if shown["id"] in opening.waiting and (not wanted or call["id"] in (wanted, "")):
+            if shown["id"] in opening.waiting and answers(result.message, call):
                 opening.waiting.remove(shown["id"])
                 opening.turns.append(Turn(chat.from_message(result.message) | {"tool_call_id": shown["id"]}, result))
                 opening.end = result.key

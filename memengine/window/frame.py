@@ -45,8 +45,9 @@ def read_frame(db: Connection, session: Session, state: WindowState, budget: int
     """It reads no further back than the budget could reach, so it costs the same however long the session is."""
     leading = list(takewhile(lambda stored: stored.message.role in chat.INSTRUCTING, archive.messages(db, session)))
     recent = archive.backwards(db, session, state.start, archive.END)
-    newest_first = _without_repeats(recent, {each.message.content for each in leading}, budget // chat.OVERHEAD + 1)
-    run = list(islice(newest_first, budget // chat.OVERHEAD + 1))
+    reach = budget // chat.OVERHEAD + 1  # so many messages overflow the budget, even if all are empty
+    newest_first = _without_repeats(recent, {each.message.content for each in leading}, reach)
+    run = list(islice(newest_first, reach))
     if not any(map(_by_user, run)):
         run += islice(filter(_by_user, newest_first), 1)
     if state.request:

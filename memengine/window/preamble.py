@@ -20,11 +20,11 @@ def preamble(directory: Sequence[str] = (), shown: Sequence[Span] = (), sketch: 
 
 
 def directory(evicted: Sequence[Span], room: int, count: TokenCounter) -> list[str]:
-    """As many of the latest as fit. The mailbox has them all."""
+    """As many of the latest as fit, or else the last one's stamp alone. The mailbox has them all."""
     lines = [f"- {span.stamp} {gist(span, _GIST_CHARACTERS)}".rstrip() for span in evicted[-LISTED:]]
-    while lines and count("\n".join([wording.DIRECTORY, *lines, ""])) > room:
-        lines = lines[1:] if len(lines) > 1 or lines == [f"- {evicted[-1].stamp}"] else [f"- {evicted[-1].stamp}"]
-    return [wording.DIRECTORY, *lines] if lines else []
+    choices = [lines[first:] for first in range(len(lines))] + [[f"- {span.stamp}"] for span in evicted[-1:]]
+    headed = ([wording.DIRECTORY, *choice] for choice in choices)
+    return next((each for each in headed if count("\n".join([*each, ""])) <= room), [])
 
 
 def gist(span: Span, characters: int) -> str:

@@ -24,7 +24,7 @@ class Recent:
     def size(self, turns: Iterable[Turn]) -> int:
         """With the fillers between them."""
         shown = chat.alternating((turn.shown(self.excerpts) for turn in turns), preamble="")
-        return sum(chat.cost(each, self._count) for each in shown)
+        return chat.size(shown, self._count)
 
     def tails(self) -> dict[int, int]:
         """For each start within reach, newest first, the size of the turns from there on, less the request.

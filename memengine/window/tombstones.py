@@ -23,7 +23,7 @@ _WHAT_HAPPENED: dict[Stage, str] = {
 
 
 @dataclass(frozen=True)
-class Registrar:
+class TombstoneWriter:
     db: Connection
     session: Session
 

@@ -8,7 +8,7 @@ from memengine.agent import Tools
 from memengine.store import archive
 from memengine.text.budget import count_tokens
 from memengine.window import wording
-from memengine.window.tombstones import Registrar
+from memengine.window.tombstones import TombstoneWriter
 from tests.agent.support import follow, joined, pages, pointers
 from tests.support import HashEmbedder, call, result, user
 from tests.window.support import Openings, dialogue, envelopes, preamble
@@ -20,7 +20,7 @@ def sixty_one(quick):
     with quick._engine.database.write() as db:
         session = archive.find_session(db, "default", "s")
         for stored in list(archive.messages(db, session)):
-            Registrar(db, session).excerpted(stored)
+            TombstoneWriter(db, session).excerpted(stored)
     assert quick.mailbox("s").status().total == 61
     return Tools(quick, "s")
 
