@@ -67,7 +67,8 @@ def read_completion(text: str) -> Completion | None:
 
 def source_numbers(given: object, known: range) -> list[int]:
     """The numbers that a model cites, which it may write as 3, "3", "[3]" or a list of those."""
-    numbers = list(dict.fromkeys(int(digits) for digits in re.findall(r"-?\d{1,9}", json.dumps(given))))
+    written = json.dumps(given, ensure_ascii=False)  # the digits of an escape would be read as a number
+    numbers = list(dict.fromkeys(int(digits) for digits in re.findall(r"-?\d{1,9}", written)))
     if not numbers:
         raise BadReplyError('"sources" is missing or empty; give the numbers of the messages that say it')
     for number in numbers:
