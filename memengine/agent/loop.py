@@ -9,7 +9,7 @@ from memengine.agent.prompt import TOOL_NAMES
 from memengine.agent.tools import Tools, allowlist, reply_size
 from memengine.errors import BudgetTooSmallError, InvalidInputError, LLMError, NotFoundError
 from memengine.memory import Memory
-from memengine.message import Message, ToolCall
+from memengine.message import Message, ToolCall, mend
 from memengine.store import archive
 from memengine.window import chat
 from memengine.window.chat import Chat
@@ -39,6 +39,8 @@ class Agent:
         max_rounds: int = 8,
         on_call: Callable[[str, str], None] | None = None,
     ) -> None:
+        if not isinstance(system, str):
+            raise InvalidInputError(f"system is {system!r:.60}. Give text, or leave it out.")
         self._memory, self._session, self._on_call = memory, session, on_call
         self._max_rounds = arguments.positive("max_rounds", max_rounds)
         self._client = client = memory._engine.llm(memory.namespace)
@@ -47,7 +49,7 @@ class Agent:
 
         allowed, count = allowlist(allowed), access.settings(memory).token_counter
         offered = Tools(memory, session, allowed=allowed)
-        self._schemas, self._instructions = offered.schemas, [system, offered.system_prompt]
+        self._schemas, self._instructions = offered.schemas, [mend(system), offered.system_prompt]
         # The last round has a sentence in place of the schemas.
         extra = max(count(json.dumps(self._schemas)), count(f"\n\n{_LAST_ROUND}"))
         self._fixed = chat.OVERHEAD + count("\n\n".join(["", *self._instructions])) + extra

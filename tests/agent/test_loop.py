@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memengine import BudgetTooSmallError, LLMError
+from memengine import BudgetTooSmallError, InvalidInputError, LLMError
 from memengine.agent import SYSTEM_PROMPT, TOOL_NAMES, Agent
 from memengine.text.budget import count_tokens
 from tests.llm_server import calls, fails, says
@@ -131,3 +131,11 @@ def test_a_budget_that_the_schemas_fill_is_refused_before_anything_is_written(me
         Agent(memory, "s", max_tokens=900)
     assert Agent(memory, "s", max_tokens=900, allowed=["ask_recall"]).resume() is None
     assert memory.sessions() == []
+
+
+def test_a_system_prompt_that_is_no_text_is_refused_and_broken_unicode_in_one_is_mended(memory, server):
+    with pytest.raises(InvalidInputError, match="system is None"):
+        Agent(memory, "s", system=None)
+    server.script(says("Hello."))
+    assert Agent(memory, "s", system="Caf\udce9 rules.").send("Hi").content == "Hello."
+    assert server.requests[0].messages[0]["content"].startswith("Caf\ufffd rules.")
