@@ -7,21 +7,26 @@ import os
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from memengine import arguments
+from memengine.config import load_settings
+from memengine.engine import no_progress
 from memengine.errors import FormatError, MemengineError
-from memengine.experiments.embedders import NoEmbedder
 from memengine.experiments.history import History
-from memengine.memory import Memory
 from memengine.message import Message
+from memengine.store import archive
+from memengine.store.database import Database
 from memengine.text.times import DateOrder
+from memengine.transfer.ingest import Options, ingest
 
 Location = str | os.PathLike[str]
 Part = Literal["training", "held-out", "all"]
 T = TypeVar("T")
 
+_NAMESPACE = "default"
 _log = logging.getLogger(__name__)
 
 
@@ -74,12 +79,17 @@ def with_questions(histories: list[History], path: Location) -> list[History]:
 
 def ingested(path: Location, date_order: DateOrder | None = None) -> dict[str, list[Message]]:
     """The sessions that `Memory.ingest` finds. What it could not take is logged."""
-    # Nothing is summarised or embedded here, so a model that a variable names must not be loaded.
-    idle: dict[str, Any] = {"embedder": NoEmbedder(), "summarizer": "extractive", "background": False}
-    with tempfile.TemporaryDirectory() as scratch, Memory(scratch, **idle) as memory:
-        result = memory.ingest(path, date_order=date_order)
+    source = arguments.path("The path", path)
+    if date_order is not None:
+        arguments.choice("date_order", date_order, DateOrder)
+    options = Options(date_order, dry_run=False, redact=load_settings(None, {}).redact, include_forgotten=False)
+    # A bare database: a `Memory` would set up the models, devices and servers that variables name.
+    with tempfile.TemporaryDirectory() as scratch, closing(Database(Path(scratch))) as database:
+        result = ingest(database, _NAMESPACE, source, no_progress, options)
         for problem in result.problems:
             _log.warning("%s", problem)
         if not result.sessions:
             raise FormatError(f"{path} holds no transcript. docs/formats.md lists what can be read.")
-        return {session: memory.messages(session) for session in memory.sessions()}
+        with database.read() as db:
+            sessions = archive.sessions(db, _NAMESPACE)
+            return {each.name: [stored.message for stored in archive.messages(db, each)] for each in sessions}

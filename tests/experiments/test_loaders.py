@@ -237,3 +237,23 @@ def test_the_ranking_benchmarks_run_on_the_shared_loaders(script, sample, measur
     monkeypatch.setattr(sys, "argv", [script, str(write("data.json", [sample])), "--part", "all"])
     import_module(f"benchmarks.{script}").main()
     assert json.loads(capsys.readouterr().out)[measure]["memengine"] == 100
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("EMBEDDER", "{}"), ("RERANKER", "{}"), ("SUMMARIZER", "openai"), ("LLM_MODEL", "any"), ("DEVICE", "cuda:99")],
+)
+def test_reading_sessions_needs_no_model_or_device_that_a_variable_names(
+    transcript, tmp_path, monkeypatch, name, value
+):
+    (tmp_path / "no-model").mkdir()
+    monkeypatch.setenv(f"MEMENGINE_{name}", value.format(tmp_path / "no-model"))
+    for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(variable, raising=False)
+    (history,) = load_sessions(transcript)
+    assert [len(messages) for messages in history.sessions.values()] == [4]
+
+
+def test_an_unknown_date_order_is_refused(transcript):
+    with pytest.raises(InvalidInputError, match="date_order is 'backwards'"):
+        load_sessions(transcript, date_order="backwards")
