@@ -1,5 +1,6 @@
 """The parts of an open store, wired together."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +25,16 @@ from memengine.llm.endpoint import find_endpoint
 from memengine.llm.meter import Meter
 from memengine.llm.server import Server
 from memengine.llm.summarizer import LLMSummarizer
-from memengine.models import Progress
+from memengine.models import Progress, no_progress
 from memengine.store import archive
 from memengine.store.database import FILE_NAME, Database, get_meta, set_meta
 from memengine.store.rebuild import refresh_entries
+from memengine.work.ahead import embedding_ahead
 from memengine.work.backlog import Backlog
 from memengine.work.cluster import Cluster
 from memengine.work.worker import Steps, Worker
 
 _MOST_WORKERS = 8  # more would wait for the one process that commits
-
-
-def no_progress(stage: str, done: int, total: int) -> None:
-    """The default `Progress`."""
 
 
 class Engine:
@@ -99,6 +97,10 @@ class Engine:
         """Summarise and embed what is pending. Without `finish`, blocks that may still grow are left."""
         parts = self.database, self.compressor, self.vectorizer, self.chroma
         return Backlog(*parts, namespace, finish, progress, on_cluster=finish and bool(self._cluster)).steps()
+
+    def embedding_ahead(self, namespace: str) -> AbstractContextManager[None]:
+        """Around the reading of files. A cluster is given its work by the flush."""
+        return nullcontext() if self._cluster else embedding_ahead(self.database, self.vectorizer, namespace)
 
     def reindex(self, encoder: Encoder, progress: Progress) -> Steps:
         yield from reindex(self.database, self.model, encoder, self.vectorizer.closing, progress)

@@ -17,7 +17,7 @@ from memengine import arguments
 from memengine.arguments import Time
 from memengine.briefing import Briefing, briefing
 from memengine.config import default_store, load_settings
-from memengine.engine import Engine, no_progress
+from memengine.engine import Engine
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
 from memengine.forgetting.forget import forget
 from memengine.forgetting.purge import purge
@@ -25,7 +25,19 @@ from memengine.forks import fork
 from memengine.llm.ask import ask
 from memengine.mailbox import Mailbox
 from memengine.message import Message
-from memengine.models import AddResult, Answer, Hit, IngestResult, Mode, Progress, Recall, Stats, Summary, Tier
+from memengine.models import (
+    AddResult,
+    Answer,
+    Hit,
+    IngestResult,
+    Mode,
+    Progress,
+    Recall,
+    Stats,
+    Summary,
+    Tier,
+    no_progress,
+)
 from memengine.recall import gate
 from memengine.recall.inquiry import Inquiry
 from memengine.recall.question import read_question

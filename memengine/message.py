@@ -24,6 +24,9 @@ from memengine.text.times import parse_time
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 
+INSTRUCTING = ("system", "developer")
+"""The roles of standing instructions."""
+
 _ROLE_ALIASES = {"human": "user", "ai": "assistant", "function": "tool"}
 _TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _MEDIA_PARTS = {

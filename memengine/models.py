@@ -18,6 +18,10 @@ Progress = Callable[[str, int, int], None]
 """Told a stage's name, how much of it is done, and its total."""
 
 
+def no_progress(stage: str, done: int, total: int) -> None:
+    """The default `Progress`."""
+
+
 class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 

@@ -158,20 +158,20 @@ def wrap(lines: Iterable[str]) -> str:
 
 def summary_text(items: Iterable[Item]) -> str:
     """Items in order, under their dates. A speaker's run of one kind shares a line."""
-    lines: list[str] = []
+    parts: list[str] = []
     day, voice = dateline(None), None
     for item in items:
-        if dateline(item.timestamp) != day:
-            day, voice = dateline(item.timestamp), None
-            lines.append(day)
+        if (own_day := dateline(item.timestamp)) != day:
+            day, voice = own_day, None
+            parts += ["\n", day]
         stated = line(item.speaker, item.text, item.kind)
         if voice == (item.speaker, item.kind):
-            joint = " " if lines[-1].endswith((".", "!", "?", "…", "。")) else "; "
-            lines[-1] += joint + stated.removeprefix(line(item.speaker, "", item.kind))
+            joint = " " if parts[-1].endswith((".", "!", "?", "…", "。")) else "; "
+            parts += [joint, stated.removeprefix(line(item.speaker, "", item.kind))]
         else:
-            lines.append(stated)
+            parts += ["\n", stated]
         voice = (item.speaker, item.kind)
-    return "\n".join(lines)
+    return "".join(parts[1:])
 
 
 def _readable(text: str) -> str:

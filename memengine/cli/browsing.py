@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from memengine.agent import places
+from memengine.agent import access, places
 from memengine.cli import options as o
 from memengine.cli.output import plain, print_json, print_messages, print_table, say
 from memengine.errors import InvalidInputError, NotFoundError
@@ -76,8 +76,7 @@ def _overview(memory: Memory, name: str) -> tuple[object, ...]:
 
 
 def _source(memory: Memory, name: str) -> str:
-    with memory._engine.database.read() as db:
-        session = archive.find_session(db, memory.namespace, name)
+    with access.read_session(memory, name) as (db, session):
         return (archive.source_of(db, session) if session else None) or ""
 
 

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -58,7 +58,8 @@ def ingest(
             dry_run=dry_run,
             include_forgotten=include_forgotten,
         )
-        result = _together([_ingest_one(read, path) for path in paths])
+        with nullcontext() if dry_run else memory._engine.embedding_ahead(namespace):
+            result = _together([_ingest_one(read, path) for path in paths])
         for problem in result.problems:
             fail(str(problem))
         if not dry_run:

@@ -15,6 +15,7 @@ from memengine.store.database import Connection, Database, revision
 from memengine.store.locks import Turns
 from memengine.store.rows import Session, Stored
 from memengine.text.budget import TokenCounter
+from memengine.text.terms import analysing_once
 
 Outcomes = dict[Session, int | SummaryError]
 """For each session that a round came to, how many messages were taken, or why a block failed."""
@@ -59,7 +60,8 @@ class Compressor:
         failed: dict[Session, SummaryError] = {}
         jobs: list[_Job] = []
         room = spread.blocks
-        with Turns(self.database.folder, "compress").take():  # so that no block is summarised twice
+        # The lock is held so that no block is summarised twice.
+        with Turns(self.database.folder, "compress").take(), analysing_once():
             with self.database.read() as db:
                 planned_at = revision(db)
                 for session in sessions:

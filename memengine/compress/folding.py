@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from memengine import transcript
 from memengine.compress.salience import term_values, weight
+from memengine.compress.selection import Selection
 from memengine.compress.statements import Statement, statements
 from memengine.compress.writing import FLOOR_TOKENS, stamp
 from memengine.message import Message
@@ -61,11 +62,7 @@ def _most_valuable(items: list[Item], sources: Sequence[Message], limit: int, co
 
     # Of repeats and of equals, the later one wins: it is the newer state.
     distinct = {(item.speaker, item.text): place for place, item in enumerate(items)}
-    chosen: list[int] = []
-    room = limit
+    selection = Selection(limit, count)
     for place in sorted(distinct.values(), key=worth, reverse=True):
-        if count(items[place].text) <= room:
-            trial = sorted([*chosen, place])
-            if (size := count(transcript.summary_text(items[each] for each in trial))) <= limit:
-                chosen, room = trial, limit - size
-    return [items[place] for place in chosen]
+        selection.add(place, items[place], count(items[place].text))
+    return selection.items()

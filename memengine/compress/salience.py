@@ -1,10 +1,12 @@
 """How much state a statement carries."""
 
 from collections.abc import Container
+from typing import NamedTuple
 
 from memengine.compress.statements import Statement
 from memengine.models import Kind
 from memengine.text import cues
+from memengine.text.memo import Memo
 from memengine.text.rarity import rarity
 from memengine.text.terms import is_exact, is_opaque, is_unspaced, token_terms, tokens
 
@@ -28,20 +30,35 @@ _MOST_EXACT = 3  # beyond this many, identifiers are a dump rather than a statem
 def term_values(text: str, speakers: Container[str]) -> dict[str, float]:
     """What each word of a statement is worth: more if it is rare, a name, or a value that nobody could guess."""
     values: dict[str, float] = {}
-    found = tokens(text)
-    crowding = min(1, _MOST_EXACT / max(1, sum(map(is_exact, found))))
-    for place, token in enumerate(found):
-        own = [term for term in token_terms(token)[: None if is_unspaced(token) else 1] if term not in speakers]
-        for term in own:
-            if term in cues.SMALL_TALK:
-                continue
-            if is_unspaced(token):
-                values[term] = _CHARACTER_PAIR * (0.3 if cues.GRAMMAR_PAIR.search(term) else 1)
-            elif is_exact(token) or is_opaque(token):
-                values[term] = (rarity(token) + (_OPAQUE if is_opaque(token) else _EXACT)) * crowding**2
-            else:
-                values[term] = rarity(token) + (_NAME if place and token[0].isupper() else 0)
+    worths = list(_worths.each(tokens(text)))
+    crowding = min(1, _MOST_EXACT / max(1, sum(worth.is_exact for worth in worths)))
+    for place, (own, _, is_value, is_capital) in enumerate(worths):
+        for term, value in own:
+            if term not in speakers:
+                values[term] = value * crowding**2 if is_value else value + _NAME * (is_capital and place > 0)
     return values
+
+
+class _Worth(NamedTuple):
+    terms: list[tuple[str, float]]
+    is_exact: bool
+    is_value: bool
+    is_capital: bool
+
+
+def _worth(token: str) -> _Worth:
+    """Wherever it stands."""
+    exact, opaque = is_exact(token), is_opaque(token)
+    if is_unspaced(token):
+        pairs = [pair for pair in token_terms(token) if pair not in cues.SMALL_TALK]
+        own = [(pair, _CHARACTER_PAIR * (0.3 if cues.GRAMMAR_PAIR.search(pair) else 1)) for pair in pairs]
+        return _Worth(own, exact, is_value=False, is_capital=False)
+    value = rarity(token) + (_OPAQUE if opaque else _EXACT * exact)
+    own = [(term, value) for term in token_terms(token)[:1] if term not in cues.SMALL_TALK]
+    return _Worth(own, exact, exact or opaque, token[0].isupper())
+
+
+_worths = Memo(_worth)
 
 
 def weight(statement: Statement) -> float:

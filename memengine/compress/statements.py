@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import regex
 
@@ -42,8 +42,7 @@ _LOG_LINE = regex.compile(
 _FEW = 3  # a phrase may come this often in a block without being routine
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(NamedTuple):
     message: Message
     text: str
     kind: Kind = "fact"
@@ -74,9 +73,9 @@ def statements(messages: Sequence[Message]) -> list[Statement]:
         if place:
             previous = messages[place - 1]
             if own and message.role == "tool" and any(_ACTS.search(c["function"]["name"]) for c in previous.tool_calls):
-                own[0] = replace(own[0], acts=True)
+                own[0] = own[0]._replace(acts=True)
             own = [*_verdict(previous, message)] or [*own, *_edited_file(previous, message)]
-        found += [replace(statement, replies=replier == who) for statement in own]
+        found += [statement._replace(replies=True) for statement in own] if replier == who else own
         asker = who if "?" in (message.content or "")[-120:] else None
     found = _with_novelty(found)
     return _with_goal(found) if any(message.role in ("assistant", "tool") for message in messages) else found
@@ -88,7 +87,10 @@ def _with_novelty(found: list[Statement]) -> list[Statement]:
     uses = Counter(phrase for own in phrases for phrase in own)
     # The commoner half of its phrases decides, so that new fillings do not make an old template new.
     routine = [sorted(uses[phrase] for phrase in own)[len(own) // 2] for own in phrases]
-    return [replace(each, novelty=min(1, _FEW / count)) for each, count in zip(found, routine, strict=True)]
+    return [
+        each._replace(novelty=_FEW / count) if count > _FEW else each
+        for each, count in zip(found, routine, strict=True)
+    ]
 
 
 def _kind(sentence: str) -> Kind:
@@ -170,5 +172,5 @@ def _with_goal(found: list[Statement]) -> list[Statement]:
             break
         is_request = statement.kind in ("fact", "fix") and cues.REQUEST.search(statement.text)
         if is_request and statement.message.id in asked and not cues.ASSENT.match(statement.message.content or ""):
-            return [*found[:place], replace(statement, kind="goal"), *found[place + 1 :]]
+            return [*found[:place], statement._replace(kind="goal"), *found[place + 1 :]]
     return found

@@ -12,7 +12,8 @@ _OVERLAP = 0.15
 
 def chunk(text: str, count: Callable[[str], int], limit: int) -> list[Span]:
     """Spans that together hold all of `text`, each of at most `limit` tokens by `count`."""
-    if len(text) <= 16 * limit and count(text) <= limit:
+    is_short = text.isascii() and len(text) < limit  # no tokenizer cuts finer than into bytes
+    if is_short or (len(text) <= 16 * limit and count(text) <= limit):
         return [(0, len(text))]
     pieces = [piece for span in sentence_spans(text) for piece in _fitting(text, span, count, limit)]
     return [piece for span in _windows(pieces, limit) for piece, _ in _fitting(text, span, count, limit)]

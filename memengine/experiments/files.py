@@ -13,10 +13,10 @@ from typing import Any, Literal, TypeVar
 
 from memengine import arguments
 from memengine.config import load_settings
-from memengine.engine import no_progress
 from memengine.errors import FormatError, MemengineError
 from memengine.experiments.history import History
 from memengine.message import Message
+from memengine.models import no_progress
 from memengine.store import archive
 from memengine.store.database import Database
 from memengine.text.times import DateOrder

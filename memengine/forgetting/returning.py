@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from memengine.message import Message
+from memengine.message import INSTRUCTING, Message
 from memengine.sameness import digest
 from memengine.store import archive, forgotten
 from memengine.store.database import Connection
-from memengine.window.chat import INSTRUCTING
 
 TELLING = 3
 """Two conversations may well open with the same two turns."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar, get_args
 from memengine.embed import Vectors
 from memengine.errors import MemengineError, StoreError
 from memengine.index.chroma_places import Folder, Server
-from memengine.models import Progress, Tier
+from memengine.models import Progress, Tier, no_progress
 from memengine.store import chunks
 from memengine.store.database import Connection, Database, get_meta, meta_keys, set_meta
 from memengine.store.locks import BusyError, Turns
@@ -90,6 +90,13 @@ class ChromaMirror:
                 self.is_behind, self._retry_at = False, 0
                 return
             yield
+
+    def keep_up(self) -> None:
+        """Take one step, if a whole one is waiting."""
+        with self._database.read() as db:
+            waiting = chunks.count_after(db, self._state(db).upto)
+        if waiting >= _STEP and not self.is_behind:
+            next(self.sync(no_progress, insist=False), None)
 
     def nearest(self, tier: Tier, vector: Vectors, count: int, namespace: int | None) -> dict[int, float] | None:
         """The nearest chunks' cosines: of one namespace, or much faster of them all. None if it cannot say now."""

@@ -1,5 +1,6 @@
 """The one model that all of a store's vectors come from. It is known by a probe's vector, whatever it is called."""
 
+import json
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -10,7 +11,7 @@ from memengine.embed import DEFAULT_MODEL, Vectors
 from memengine.errors import EmbedderMismatchError
 from memengine.index.encoder import Encoder
 from memengine.store import chunks
-from memengine.store.database import Connection, Database, get_meta, set_meta
+from memengine.store.database import Connection, Database, get_meta, meta_text, set_meta
 
 
 def describe(encoder: Encoder) -> dict[str, Any]:
@@ -28,6 +29,7 @@ class StoreModel:
         self._named = named
         self._follows = requested is None
         self._query = lru_cache(maxsize=64)(Encoder.query)  # both tiers ask for the same question
+        self._is_described = lru_cache(maxsize=2)(lambda encoder, text: is_described(encoder, json.loads(text)))
         with database.read() as db:
             remembered = get_meta(db, "embedder", {"name": DEFAULT_MODEL, "object": False})
         self.encoder = self._previous = requested or named(remembered["name"])
@@ -57,10 +59,11 @@ class StoreModel:
     def current(self, db: Connection) -> Encoder:
         """The model of the vectors that `db` sees, which a reindex may have overtaken."""
         self.load()
-        remembered = get_meta(db, "embedder")
+        described = meta_text(db, "embedder")
         for encoder in (self.encoder, self._previous):
-            if remembered is None or is_described(encoder, remembered):
+            if described is None or self._is_described(encoder, described):
                 return encoder
+        remembered = json.loads(described or "")
         old, new = remembered["name"], self.encoder.name
         if self._follows and old != new and not remembered["object"]:
             self.adopt(self._named(old))

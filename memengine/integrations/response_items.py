@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from memengine.errors import InvalidInputError
-from memengine.message import Message
+from memengine.message import INSTRUCTING, Message
 from memengine.window import chat
 from memengine.window.chat import Chat
 from memengine.window.sourced import Shown, Window
@@ -110,7 +110,7 @@ def _from_chat(turn: Chat) -> list[Item]:
 
 def _from_turn(turn: Shown, plain: set[str]) -> list[Item]:
     if turn.source and turn.is_whole and plain.isdisjoint(_call_ids(turn)):
-        is_instruction = turn.source.role in chat.INSTRUCTING
+        is_instruction = turn.source.role in INSTRUCTING
         if _KEPT in turn.source.metadata or is_instruction:
             return from_message(turn.source)
     return _from_chat(turn.chat)

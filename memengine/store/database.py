@@ -182,8 +182,13 @@ def is_damage(error: BaseException | None) -> bool:
 
 
 def get_meta(db: Connection, key: str, default: Any = None) -> Any:
+    text = meta_text(db, key)
+    return default if text is None else json.loads(text)
+
+
+def meta_text(db: Connection, key: str) -> str | None:
     row = db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-    return json.loads(row["value"]) if row else default
+    return str(row["value"]) if row else None
 
 
 def set_meta(db: Connection, key: str, value: object) -> None:

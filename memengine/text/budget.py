@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from math import ceil
 
 import regex
 
-from memengine.text.terms import UNSPACED, by_word
+from memengine.text.memo import Memo
+from memengine.text.terms import UNSPACED
 
 TokenCounter = Callable[[str], int]
 
@@ -32,7 +32,7 @@ def count_tokens(text: str) -> int:
     if "  " in text or len(text) > _BY_WORD:
         pieces = _PIECE.subn("", text)[1]
     else:  # the same, sooner
-        pieces = sum(by_word(text.split(" "), _after_a_space, _known)) - ("0" <= text[:1] <= "9")
+        pieces = sum(_known.each(text.split(" "))) - ("0" <= text[:1] <= "9")
     # A character of three or four bytes is often missing from a vocabulary, and falls apart.
     beyond_two_bytes = len(text.encode("utf-8", "surrogatepass")) - 2 * len(text) + len(text.encode("ascii", "ignore"))
     return max(pieces + ceil(1.2 * beyond_two_bytes), ceil(len(text) / 4))
@@ -42,7 +42,7 @@ def _after_a_space(word: str) -> int:
     return _PIECE.subn("", f" {word}")[1]
 
 
-_known = lru_cache(maxsize=1 << 16)(_after_a_space)
+_known = Memo(_after_a_space)
 
 
 def clip(text: str, fits: Callable[[str], bool]) -> str:

@@ -11,7 +11,7 @@ def any_of(*phrases: str, unspaced: str = "") -> regex.Pattern[str]:
 
 
 ERROR = regex.compile(
-    r"\b\w{1,60}(?:Error|Exception)\b|\b(?:ERROR|FATAL|FAILED|FAIL|CRITICAL)\b|报错|エラー"
+    r"E(?<=\b\w{2,61})(?:rror|xception)\b|\b(?:ERROR|FATAL|FAILED|FAIL|CRITICAL)\b|报错|エラー"
     r"|(?i:\b(?:error|fatal|panic)(?:\[\w+\]| \w+\d)?\"?[:=](?! ?(?:null|none|false|0)\b)"
     r"|\b(?:permission denied|not found|no such file|timed out|segmentation fault|connection refused)\b"
     r"|\b[1-9]\d{0,6} (?:failed|errors?)\b|\b(?:fails|failed|failing|crashe[sd]) (?:with|on|because)\b)"

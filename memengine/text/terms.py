@@ -2,17 +2,13 @@
 
 import threading
 import unicodedata
-from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import chain
-from typing import TypeVar
 
 import regex
 import Stemmer
 
+from memengine.text.memo import Memo
 from memengine.text.stopwords import STOP_WORDS
-
-T = TypeVar("T")
 
 # Raise this when `terms` changes its output: stores then rebuild their keyword index on opening.
 ANALYSER_VERSION = 1
@@ -27,6 +23,7 @@ _TOKEN = regex.compile(
 )
 _IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
 _PART = regex.compile(r"[^-_./:@']+")
+_SEGMENT_END = regex.compile(r"[/:@]")
 _HUMP = regex.compile(r"(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
 _LETTERS_THEN_DIGITS = regex.compile(r"(\p{L}{2,})(\d+)|(\d+)(\p{L}{2,})")
 _ACCENTS = regex.compile(r"[\u0300-\u036f]")
@@ -40,6 +37,10 @@ _stemmers = threading.local()  # a Stemmer must not be shared between threads
 
 def tokens(text: str) -> list[str]:
     """Words, whole identifiers and runs of unspaced script, without accents but with their case."""
+    return list(chain.from_iterable(_known_tokens.each(text.split())))
+
+
+def _tokens(text: str) -> list[str]:
     if not text.isascii():
         text = unicodedata.normalize("NFKD", text.replace("’", "'"))
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", text))
@@ -48,26 +49,18 @@ def tokens(text: str) -> list[str]:
 
 def terms(text: str) -> list[str]:
     """The stems of content words, identifiers whole and in parts, and pairs of unspaced characters."""
-    return list(chain.from_iterable(by_word(text.split(), _terms, _known_terms)))
-
-
-def by_word(words: list[str], work: Callable[[str], T], remembered: Callable[[str], T]) -> Iterator[T]:
-    """Most words have been seen before. A long run without spaces has not, and would only fill the cache."""
-    return map(remembered if max(map(len, words), default=0) <= _LONGEST_TERM else work, words)
+    return list(chain.from_iterable(_known_terms.each(text.split())))
 
 
 def _terms(text: str) -> tuple[str, ...]:
-    return tuple(term for token in tokens(text) for term in token_terms(token))
-
-
-_known_terms = lru_cache(maxsize=1 << 16)(_terms)
+    return tuple(term for token in _tokens(text) for term in token_terms(token))
 
 
 def token_terms(token: str) -> tuple[str, ...]:
     """The terms of one token. An identifier comes whole first, then in parts."""
     if not token.isascii() and is_unspaced(token):
         return tuple(token[i : i + 2] for i in range(max(1, len(token) - 1)))
-    return _word_terms(token[:_LONGEST_TERM])
+    return _known_words[token[:_LONGEST_TERM]]
 
 
 def is_exact(token: str) -> bool:
@@ -84,7 +77,6 @@ def is_unspaced(token: str) -> bool:
     return not token.isascii() and _IS_UNSPACED.match(token) is not None
 
 
-@lru_cache(maxsize=1 << 16)
 def _word_terms(token: str) -> tuple[str, ...]:
     if token.casefold().endswith("n't"):
         return ()
@@ -99,7 +91,7 @@ def _word_terms(token: str) -> tuple[str, ...]:
     if not is_exact(whole):
         return (stem("".join(parts)), *found)  # "stand-up" also finds "standup"
     # A path is found by its tail or by one segment, and "app.py:42" by "app.py".
-    segments = regex.split(r"[/:@]", whole)
+    segments = _SEGMENT_END.split(whole)
     path = whole.rsplit(":", 1)[0] if ":" in whole.rsplit("/", 1)[-1] else whole
     tails = [path, *(path.split("/", cut)[-1] for cut in range(1, path.count("/")))]
     return tuple(dict.fromkeys([whole, *filter(is_exact, tails + segments), *found]))
@@ -118,3 +110,7 @@ def _stemmer() -> Stemmer.Stemmer:
     if not hasattr(_stemmers, "english"):
         _stemmers.english = Stemmer.Stemmer("english", 0)  # with no cache of its own
     return _stemmers.english
+
+
+_known_tokens, _known_terms, _known_words = Memo(_tokens), Memo(_terms), Memo(_word_terms)
+analysing_once = _known_words.unbounded

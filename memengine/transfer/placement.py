@@ -8,12 +8,11 @@ from itertools import count
 from memengine.forgetting.returning import TELLING, without_forgotten
 from memengine.formats.conversation import Checked
 from memengine.formats.dialects import joined
-from memengine.message import Message
+from memengine.message import INSTRUCTING, Message
 from memengine.sameness import essence
 from memengine.store import archive, forgotten, imports
 from memengine.store.database import Connection
 from memengine.store.rows import Session
-from memengine.window.chat import INSTRUCTING
 
 
 def session_for(

@@ -15,7 +15,6 @@ Chat = dict[str, Any]
 
 OVERHEAD = 5
 """The tokens that a chat template puts around a message, with its role."""
-INSTRUCTING = ("system", "developer")
 
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]+")
 _LONGEST_NAME = 64

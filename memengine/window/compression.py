@@ -3,6 +3,7 @@
 from itertools import takewhile
 
 from memengine.errors import BudgetTooSmallError
+from memengine.message import INSTRUCTING
 from memengine.store import archive, summaries, windows
 from memengine.store.database import Connection
 from memengine.store.rows import Session
@@ -93,7 +94,7 @@ class Compression:
         count, sketched = self._count, ""
         if gap:
             unsummarized = archive.backwards(self._db, self._session, *gap)
-            spoken = (stored for stored in unsummarized if stored.message.role not in chat.INSTRUCTING)
+            spoken = (stored for stored in unsummarized if stored.message.role not in INSTRUCTING)
             sketched = sketch(spoken, min(room // 2, _SKETCH_TOKENS), count)
             room -= count(sketched + "\n") if sketched else 0
         listing = min(max(room // 8, min(room, _LEAST_DIRECTORY)), _MOST_DIRECTORY)

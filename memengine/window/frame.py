@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 
+from memengine.message import INSTRUCTING
 from memengine.store import archive
 from memengine.store.database import Connection
 from memengine.store.rows import Session, Stored
@@ -43,7 +44,7 @@ class Frame:
 
 def read_frame(db: Connection, session: Session, state: WindowState, budget: int) -> Frame:
     """It reads no further back than the budget could reach, so it costs the same however long the session is."""
-    leading = list(takewhile(lambda stored: stored.message.role in chat.INSTRUCTING, archive.messages(db, session)))
+    leading = list(takewhile(lambda stored: stored.message.role in INSTRUCTING, archive.messages(db, session)))
     recent = archive.backwards(db, session, state.start, archive.END)
     reach = budget // chat.OVERHEAD + 1  # so many messages overflow the budget, even if all are empty
     newest_first = _without_repeats(recent, {each.message.content for each in leading}, reach)
@@ -58,14 +59,10 @@ def read_frame(db: Connection, session: Session, state: WindowState, budget: int
 def _without_repeats(newest_first: Iterator[Stored], prompt: set[str | None], reach: int) -> Iterator[Stored]:
     """A repeat of the system prompt says nothing, unless another instruction came before it."""
     near = list(islice(newest_first, reach))
-    others = (each for each in near if each.message.role in chat.INSTRUCTING and each.message.content not in prompt)
+    others = (each for each in near if each.message.role in INSTRUCTING and each.message.content not in prompt)
     changed_at = min((each.key for each in others), default=archive.END)
     for stored in chain(near, newest_first):
-        if (
-            stored.message.role not in chat.INSTRUCTING
-            or stored.message.content not in prompt
-            or stored.key > changed_at
-        ):
+        if stored.message.role not in INSTRUCTING or stored.message.content not in prompt or stored.key > changed_at:
             yield stored
 
 

@@ -1,10 +1,12 @@
 """The slow work that a namespace has pending: summarising, embedding beside it, and copying to Chroma."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from memengine.compress.compressor import Compressor
-from memengine.errors import MemengineError, SummaryError
+from memengine.errors import MemengineError, StoreError, SummaryError
 from memengine.index.chroma import ChromaMirror
 from memengine.index.embedding import Rejected
 from memengine.index.lanes import Lanes
@@ -39,10 +41,10 @@ class Backlog:
             key = archive.namespace_key(db, self.namespace)
         if self.on_cluster:  # two jobs would compete for its processors
             yield from self._summarize()
-            yield from self._embed(key, "archive", beside=iter(()))
+            yield from self._embed(key, "archive")
         else:
             yield from self._embed(key, "archive", beside=self._summarize())
-        yield from self._embed(key, "summaries", beside=iter(()))
+        yield from self._embed(key, "summaries")
         if self.finish:
             yield from self._embed_the_rest(key)
         if self.finish or self._embedded or self.chroma.is_behind:
@@ -86,16 +88,28 @@ class Backlog:
             waiting = chunks.to_embed(db, key, tier, len(self._rejected) + 1, upto)
         return any(entry not in self._rejected for entry in waiting)
 
-    def _embed(self, key: int, tier: Tier, beside: Steps) -> Steps:
+    def _embed(self, key: int, tier: Tier, beside: Iterable[None] = ()) -> Steps:
         upto = self._upto[tier] = self.vectorizer.newest_waiting(key, tier)
         with self.database.read() as db:
             self._to_embed = self._embedded + chunks.count_to_embed(db, key)
         step = partial(self.vectorizer.embed_batch, key, tier, upto, self._rejected, bulk=self.finish)
         with Lanes(step, (1 if self.on_cluster else 2) * bool(upto)) as lanes:
-            for work in (beside, lanes.finish(), [None]):
-                for _ in work:
-                    if upto:
-                        done = self._embedded + lanes.done
-                        self.progress("Embedding", done, max(done, self._to_embed))
-                    yield
+            for _ in chain(beside, lanes.finish()):
+                if upto:
+                    self._report(self._embedded + lanes.done)
+                    self._copy_meanwhile()
+                yield
         self._embedded += lanes.done
+        if upto:
+            self._report(self._embedded)
+
+    def _report(self, embedded: int) -> None:
+        self.progress("Embedding", embedded, max(embedded, self._to_embed))
+
+    def _copy_meanwhile(self) -> None:
+        """A Chroma that fails does not hold up the embedding."""
+        if self.finish and not self._failures:
+            try:
+                self.chroma.keep_up()
+            except StoreError as error:
+                self._failures.append(error)
