@@ -2,9 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from memengine.embed.prompts import Prompts
 from memengine.text.sentences import Span
 from memengine.threads import in_thread
 
-_BATCH_TOKENS = 512  # enough that a thread seldom waits for the interpreter, and few enough to share out evenly
+_MATRIX_TOKENS = 256  # more would not stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class FastEmbedder:
         from tokenizers import Tokenizer
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # a text is too small to share out: each core takes batches of its own
+        options.intra_op_num_threads = 1  # a text is too small to share out: each core takes texts of its own
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # it is written fused
         self._session = onnxruntime.InferenceSession(prepared.graph, options, providers=["CPUExecutionProvider"])
         self._tokenizer = Tokenizer.from_str(prepared.tokenizer)
@@ -47,18 +47,18 @@ class FastEmbedder:
 
     def embed(self, texts: Sequence[str], *, query: bool) -> Vectors:
         prompt = self._prompts.query if query else self._prompts.passage
-        ids = [self._ids(prompt + text) for text in texts]
-        waiting: deque[list[int] | None] = deque(batches(list(map(len, ids)), _BATCH_TOKENS))
+        ids = self._ids([(prompt + text).strip() for text in texts])
+        threads = max(1, min(cores(), sum(map(len, ids)) // _MATRIX_TOKENS))
+        waiting: deque[list[list[int]] | None] = deque(_shares(_matrices(ids), threads))
+        waiting += [None] * threads  # one sign to stop for each
         vectors: dict[int, Vectors] = {}
 
         def work() -> None:
-            while (batch := waiting.popleft()) is not None:
-                alike = groupby((ids[place] for place in batch), key=len)
-                (found,) = self._session.run(None, {"texts": [np.array(list(rows), np.int64) for _, rows in alike]})
-                vectors.update(zip(batch, np.concatenate(found), strict=True))
+            while share := waiting.popleft():
+                matrices = [np.array([ids[place] for place in places], np.int64) for places in share]
+                (found,) = self._session.run(None, {"texts": matrices})
+                vectors.update(zip(chain.from_iterable(share), np.concatenate(found), strict=True))
 
-        threads = max(1, min(cores(), len(waiting)))
-        waiting += [None] * threads  # one sign to stop for each
         others = [in_thread(work) for _ in range(threads - 1)]
         try:
             work()
@@ -71,6 +71,22 @@ class FastEmbedder:
     def split(self, text: str) -> list[Span]:
         return chunk(text, lambda piece: len(self._tokenizer.encode(piece, add_special_tokens=False)), self._room)
 
-    def _ids(self, text: str) -> list[int]:
-        ids: list[int] = self._tokenizer.encode(text.strip()).ids
-        return ids if len(ids) <= self._longest else [*ids[: self._longest - 1], ids[-1]]
+    def _ids(self, texts: list[str]) -> list[list[int]]:
+        found = (encoding.ids for encoding in self._tokenizer.encode_batch_fast(texts))
+        return [ids if len(ids) <= self._longest else [*ids[: self._longest - 1], ids[-1]] for ids in found]
+
+
+def _matrices(ids: list[list[int]]) -> list[list[int]]:
+    """The places of texts of one length, which need no padding."""
+    lengths = list(map(len, ids))
+    return [
+        list(alike) for batch in batches(lengths, _MATRIX_TOKENS) for _, alike in groupby(batch, lengths.__getitem__)
+    ]
+
+
+def _shares(matrices: list[list[int]], threads: int) -> Iterator[list[list[int]]]:
+    """Large at first, as a thread waits for the interpreter after each; then smaller, so that all end together."""
+    step = 2 * threads - 1
+    while matrices:
+        yield matrices[::step]
+        del matrices[::step]

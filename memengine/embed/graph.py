@@ -25,6 +25,7 @@ _SMOOTHING = 0.7  # how much of an input channel's range moves into its weights 
 _HEADROOM = 1.15  # for inputs beyond those of the samples
 _LEAST_GELU, _LEAST_CEILING = -0.17, 3.0  # GELU's minimum; and from where on it is as good as straight
 _UNDER_THE_CEILING = 0.99  # of the neurons
+_ALIGNMENT = 16  # neurons in a cache line
 _UNSCALED = np.ones(1, dtype=np.float32)
 
 Ranges = Mapping["Module", tuple[Vectors, Vectors]]
@@ -74,6 +75,7 @@ def _feed_forward(graph: "_Graph", states: str, layer: Any, ranges: Ranges) -> s
     peaks = _HEADROOM * ranges[layer.output.dense][1]
     inner = _Grid.between(_LEAST_GELU, max(_LEAST_CEILING, float(np.quantile(peaks, _UNDER_THE_CEILING))))
     copies = np.ceil(_positive(peaks) / inner.ceiling).astype(int)
+    copies[peaks.argmax()] += -copies.sum() % _ALIGNMENT
     neurons, lower = np.repeat(np.arange(len(copies)), copies), np.concatenate(list(map(np.arange, copies)))
     up = _Dense(up.weights[:, neurons], (up.bias[neurons] - lower * inner.ceiling).astype(np.float32))
     raised = graph.product(graph.rounded(graph.add("Mul", states, 1 / inputs.scales), inputs), inputs, up)
