@@ -340,4 +340,5 @@ class Memory:
     def _inquiry(self, query: str, only: Filter, now: Time | None) -> Inquiry:
         engine = self._engine
         question = read_question(arguments.query(query), arguments.time("now", now))
-        return Inquiry(engine.index, engine.settings, engine.namespace_key(self._namespace), question, only)
+        key = engine.namespace_key(self._namespace)
+        return Inquiry(engine.index, engine.settings, key, self._namespace, question, only)

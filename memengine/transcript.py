@@ -38,13 +38,17 @@ def speaker(message: Message) -> str:
 
 def body(message: Message) -> str:
     """What is indexed, summarised and recalled of a message: its content, then its tool calls."""
-    calls = [f"{call['function']['name']}({_own(call['function']['arguments'])})" for call in own_calls(message)]
-    return "\n".join(filter(None, [_own(message.content or ""), *calls]))
+    return body_of(message.content, message.tool_calls)
 
 
-def own_calls(message: Message) -> list[ToolCall]:
-    """Its tool calls, but for those to memory itself: a look-up is not something to remember."""
-    return [call for call in message.tool_calls if not _is_memory_tool(call["function"]["name"])]
+def body_of(content: str | None, tool_calls: list[ToolCall]) -> str:
+    calls = [f"{call['function']['name']}({_own(call['function']['arguments'])})" for call in own_calls(tool_calls)]
+    return "\n".join(filter(None, [_own(content or ""), *calls]))
+
+
+def own_calls(tool_calls: list[ToolCall]) -> list[ToolCall]:
+    """All but those to memory itself: a look-up is not something to remember."""
+    return [call for call in tool_calls if not _is_memory_tool(call["function"]["name"])]
 
 
 def _is_memory_tool(name: str) -> bool:

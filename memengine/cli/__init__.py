@@ -1,5 +1,6 @@
 """The command line. It only translates: every verb is a call or two on `Memory`."""
 
+import gc
 import logging
 import sys
 
@@ -39,6 +40,7 @@ for command in (
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # verbs make many objects and few cycles; looking for those took a tenth of the time
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     warnings = logging.StreamHandler()

@@ -109,7 +109,7 @@ def _of_message(message: Message) -> Iterator[Statement]:
         is_diff = any(line.startswith("@@ ") for line in lines)
         for line in lines:
             yield from _of_diff(message, line) if is_diff and line[:1] in "+- @" else _of_line(message, line.strip())
-    for call in transcript.own_calls(message):
+    for call in transcript.own_calls(message.tool_calls):
         yield from _of_call(message, call)
 
 

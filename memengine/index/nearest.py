@@ -1,14 +1,15 @@
 """The chunks that lie nearest to a question: by an exact scan, or in a large scope by Chroma."""
 
 from math import ceil
-from typing import NamedTuple
 
 import numpy as np
 
+from memengine.config import Settings
 from memengine.embed import Vectors
 from memengine.index.catalog import Rows
 from memengine.index.chroma import ChromaMirror
 from memengine.index.shelf import Shelf
+from memengine.models import Tier
 from memengine.store.database import Connection
 
 NEAREST = 400
@@ -17,13 +18,17 @@ _OVER_FETCH_LIMIT = 5_000
 _SCAN_STEP = 20_000  # vectors that are read from the store at a time
 
 
-class Nearest(NamedTuple):
-    chroma: ChromaMirror
-    exact_below: int
+class Nearest:
+    def __init__(self, chroma: ChromaMirror, settings: Settings) -> None:
+        self._chroma = chroma
+        self._exact_below = settings.exact_below
+        # Loading Chroma takes longer than a scan, so a process that asks only one question is spared it.
+        self._scans_first = not (settings.chroma_url or "exact_below" in settings.model_fields_set)
+        self._scanned: set[Tier] = set()
 
     def find(self, db: Connection, shelf: Shelf, in_scope: Rows, vector: Vectors) -> tuple[Rows, Vectors]:
         """Of some rising places in `shelf.chunk_keys`, the nearest with their cosines, best first."""
-        found = self._ask_chroma(shelf, in_scope, vector) if len(in_scope) >= self.exact_below else None
+        found = self._ask_chroma(shelf, in_scope, vector) if len(in_scope) >= self._exact_below else None
         places, cosines = found or (in_scope, self._scan(db, shelf, in_scope, vector))
         if len(places) > NEAREST:
             close = cosines >= np.partition(cosines, -NEAREST)[-NEAREST]
@@ -32,17 +37,20 @@ class Nearest(NamedTuple):
         return places[best], cosines[best]
 
     def _scan(self, db: Connection, shelf: Shelf, places: Rows, vector: Vectors) -> Vectors:
-        steps = 1 if len(shelf.chunk_keys) < self.exact_below else ceil(len(places) / _SCAN_STEP)
+        steps = 1 if len(shelf.chunk_keys) < self._exact_below else ceil(len(places) / _SCAN_STEP)
         # Not BLAS: its threads would go on spinning, in the way of the model's.
-        parts = (shelf.vectors(db, part, self.exact_below) for part in np.array_split(places, steps))
+        parts = (shelf.vectors(db, part, self._exact_below) for part in np.array_split(places, steps))
         return np.concatenate([np.vecdot(vectors, vector) for vectors in parts])
 
     def _ask_chroma(self, shelf: Shelf, in_scope: Rows, vector: Vectors) -> tuple[Rows, Vectors] | None:
         """Chroma's own filter is slow, so over-fetch and filter here. A scope that it fails to fill is scanned."""
+        if self._scans_first and shelf.tier not in self._scanned:
+            self._scanned.add(shelf.tier)
+            return None
         keys = shelf.chunk_keys[in_scope] if len(in_scope) < len(shelf.chunk_keys) else shelf.chunk_keys
         tries = [(NEAREST, None), (4 * NEAREST, None), (_OVER_FETCH_LIMIT, shelf.namespace)]
         for count, namespace in tries:
-            if (answer := self.chroma.nearest(shelf.tier, vector, count, namespace)) is None:
+            if (answer := self._chroma.nearest(shelf.tier, vector, count, namespace)) is None:
                 break
             found, cosines = np.array(list(answer), dtype=np.int64), np.array(list(answer.values()), dtype=np.float32)
             at = np.minimum(np.searchsorted(keys, found), len(keys) - 1)

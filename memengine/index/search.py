@@ -1,9 +1,10 @@
 """Asking the indexes: which entries hold a question's terms, and which lie near its vector."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from memengine.store import chunks, entries, hits, postings
 from memengine.store.database import Connection, Database
 from memengine.store.entries import Filter
 from memengine.text.sentences import Span, sentence_spans
+
+T = TypeVar("T")
 
 _SHELVES = 16
 _LATEST_PENDING = 256
@@ -72,11 +75,11 @@ class Index:
         settings: Settings,
     ) -> None:
         self._model = model
-        self.database = database
+        self._database = database
         self._vectorizer = vectorizer
         self._keywords = keywords
         self._background = settings.background
-        self._nearest = Nearest(chroma, settings.exact_below)
+        self._nearest = Nearest(chroma, settings)
         self._shelf = lru_cache(maxsize=_SHELVES)(Shelf)
 
     def search(self, namespace: int, tier: Tier, only: Filter, text: str, terms: Sequence[str]) -> Matches:
@@ -86,7 +89,7 @@ class Index:
 
     def _search(self, namespace: int, tier: Tier, only: Filter, text: str, terms: Sequence[str]) -> Matches:
         shelf = self._shelf(namespace, tier)
-        with shelf.lock, self.database.read() as db:
+        with shelf.lock, self._database.read() as db:
             catalog = shelf.catalog(db, only)
             held = {term: shelf.posting(db, "keywords", term, catalog) for term in terms}
             held = held or _literal_postings(db, shelf, catalog, text)
@@ -100,7 +103,7 @@ class Index:
 
     def _gaps(self, namespace: int, only: Filter, text: str, terms: Sequence[str]) -> Gaps:
         shelf = self._shelf(namespace, "archive")
-        with shelf.lock, self.database.read() as db:
+        with shelf.lock, self._database.read() as db:
             catalog = shelf.catalog(db, only)
             said = {term: shelf.posting(db, "keywords", term, catalog) for term in terms}
             dropped = {term: shelf.posting(db, "dropped", term, catalog) for term in terms}
@@ -112,25 +115,29 @@ class Index:
                 np.maximum.at(closeness, catalog.rows(owners), encoder.closeness(vectors @ vector, vector))
         return Gaps(catalog, said, dropped, pending, closeness)
 
-    def said(self, namespace: int, terms: Sequence[str]) -> list[bool]:
-        return self._keywords.healing(lambda: self._said(namespace, terms))
+    def reading(self, read: Callable[[Connection], T]) -> T:
+        """What `read` returns from one moment of the store, with a sound keyword index."""
 
-    def _said(self, namespace: int, terms: Sequence[str]) -> list[bool]:
-        with self.database.read() as db:
-            return [postings.is_said(db, namespace, term) for term in terms]
+        def once() -> T:
+            with self._database.read() as db:
+                return read(db)
+
+        return self._keywords.healing(once)
+
+    def said(self, namespace: int, terms: Sequence[str]) -> list[bool]:
+        return self.reading(lambda db: [postings.is_said(db, namespace, term) for term in terms])
 
     def terms_of(self, keys: Sequence[int]) -> dict[int, list[str]]:
-        with self.database.read() as db:
-            return entries.terms_of(db, keys)
+        return self.reading(lambda db: entries.terms_of(db, keys))
 
     def open_requests(self, namespace: int) -> dict[int, str]:
-        with self.database.read() as db:
+        with self._database.read() as db:
             return entries.open_requests(db, namespace)
 
     def read(self, matches: Matches, rows: Rows, scores: Scores) -> dict[int, tuple[Hit, Span | None]]:
         """The entries at `rows`, each with its score and the span of its chunk that lies nearest to the question."""
         keys, near = matches.catalog["key"][rows].tolist(), matches.chunk[rows].tolist()
-        with self.database.read() as db:
+        with self._database.read() as db:
             found = hits.read(db, keys, dict(zip(keys, scores.tolist(), strict=True)))
             spans = chunks.spans(db, near)
         return {

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
-
-import numpy as np
+from itertools import chain, islice, pairwise
 
 from memengine.config import Settings
 from memengine.embed.reranker import load_reranker
@@ -17,11 +15,10 @@ from memengine.recall.packing import WHOLE_TOKENS, pack
 from memengine.recall.parts import rows_about, split
 from memengine.recall.question import Question
 from memengine.recall.ranking import rank
-from memengine.store import latest
 from memengine.store.entries import Filter
 from memengine.text.budget import count_tokens
 
-_PAGE = 40  # entries read from the store at a time; the first page is what a reranker sees
+_FIRST_PAGE, _PAGE = 40, 12  # entries read from the store at a time; the first page is what a reranker sees
 _SHORT_HIT = 10  # tokens
 _SURE_PARTS = 4
 _RERANKER_WEIGHT = 0.3
@@ -32,6 +29,7 @@ class Inquiry:
     index: Index
     settings: Settings
     namespace: int
+    namespace_name: str
     question: Question
     only: Filter
 
@@ -68,9 +66,8 @@ class Inquiry:
         return Evidence(self.question, summaries, self.best(summaries, budget), gaps, self.index.terms_of)
 
     def open_work(self, archive: Matches) -> list[Candidate]:
-        with self.index.database.read() as db:
-            name = latest.namespace_name(db, self.namespace)
-            return open_work(db, name, self.only.session, self.question.work_topic, archive)
+        session, topic = self.only.session, self.question.work_topic
+        return self.index.reading(lambda db: open_work(db, self.namespace_name, session, topic, archive))
 
     def best(self, matches: Matches, budget: int, first: Sequence[Candidate] = ()) -> list[Candidate]:
         candidates = chain(first, self._candidates(matches, budget // _SHORT_HIT))
@@ -79,13 +76,10 @@ class Inquiry:
     def _candidates(self, matches: Matches, wanted: int) -> Iterator[Candidate]:
         rows, scores = rank(self.question, matches, wanted)
         if subject := self.question.subject:
-            by_row = np.zeros(len(matches.catalog))
-            by_row[rows] = scores
-            rows = rows_about(subject, rows, matches)
-            scores = by_row[rows]
-        for start in range(0, len(rows), _PAGE):
-            found = self.index.read(matches, rows[start : start + _PAGE], scores[start : start + _PAGE])
-            messages = matches.catalog["message"]
+            rows, scores = rows_about(subject, rows, scores, matches)
+        messages = matches.catalog["message"]
+        for start, end in pairwise([0, *range(_FIRST_PAGE, len(rows), _PAGE), len(rows)]):
+            found = self.index.read(matches, rows[start:end], scores[start:end])
             page = [Candidate(hit, row, int(messages[row]), nearest) for row, (hit, nearest) in found.items()]
             yield from self._reranked(page) if start == 0 else page
 

@@ -7,7 +7,7 @@ from statistics import mode
 import numpy as np
 import regex
 
-from memengine.index.catalog import Rows
+from memengine.index.catalog import Rows, Scores
 from memengine.index.search import Matches
 from memengine.recall.question import Question, Word, read_question
 from memengine.text import cues
@@ -45,7 +45,7 @@ def split(question: Question) -> list[Question]:
     return [question]
 
 
-def rows_about(subject: Word, ranked: Rows, matches: Matches) -> Rows:
+def rows_about(subject: Word, ranked: Rows, scores: Scores, matches: Matches) -> tuple[Rows, Scores]:
     """What one thing of many gets: the best rows that name it, each with its reply or a correction right after it."""
     catalog = matches.catalog
     asks, corrects, sessions = catalog.has(Trait.ASKS), catalog.has(Trait.CORRECTS), catalog.session_index
@@ -54,7 +54,8 @@ def rows_about(subject: Word, ranked: Rows, matches: Matches) -> Rows:
         after = [later for later in range(row + 1, min(row + 3, len(catalog))) if sessions[later] == sessions[row]]
         brief = (later for later in after if catalog["length"][later] < _BRIEF_TERMS)
         found += [row, *after[: int(asks[row])], *(later for later in brief if corrects[later])]
-    return np.array(list(dict.fromkeys(found)), dtype=np.int64)
+    rows = np.array(list(dict.fromkeys(found)), dtype=np.int64)
+    return rows, (rows[:, None] == ranked) @ scores
 
 
 def _is_aside(listed: list[Words], after: Words) -> bool:

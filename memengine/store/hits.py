@@ -5,7 +5,6 @@ import sqlite3
 from collections.abc import Iterable, Mapping
 
 from memengine import transcript
-from memengine.message import Message
 from memengine.models import Hit
 from memengine.store.database import Connection, key_list
 from memengine.store.rows import read_timestamp
@@ -18,7 +17,6 @@ _ENTRIES = (
     "JOIN messages m ON m.key = e.message JOIN sessions s ON s.key = e.session "
     "LEFT JOIN items i ON i.key = e.item LEFT JOIN summaries u ON u.key = i.summary"
 )
-_BLANK = Message(role="user", content="")
 _SOURCES = "SELECT id FROM item_sources JOIN messages ON key = message WHERE item = ? ORDER BY key"
 
 
@@ -48,4 +46,4 @@ def _hit(db: Connection, row: sqlite3.Row, score: float) -> Hit:
 
 def _body(row: sqlite3.Row) -> str:
     calls = json.loads(row["tool_calls"]) if row["tool_calls"] else []
-    return transcript.body(_BLANK.model_copy(update={"content": row["content"], "tool_calls": calls}))
+    return transcript.body_of(row["content"], calls)

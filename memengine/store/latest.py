@@ -33,10 +33,6 @@ class Said:
         return self.stored.key > other.stored.key
 
 
-def namespace_name(db: Connection, key: int) -> str:
-    return next((row["name"] for row in db.execute("SELECT name FROM namespaces WHERE key = ?", (key,))), "")
-
-
 def sessions(db: Connection, namespace: str, only: str | None) -> list[tuple[Session, float]]:
     """With the time of their last message, newest first. An undated one is as new as all that arrived before it."""
     rows = db.execute(

@@ -33,6 +33,8 @@ def count_tokens(text: str) -> int:
         pieces = _PIECE.subn("", text)[1]
     else:  # the same, sooner
         pieces = sum(_known.each(text.split(" "))) - ("0" <= text[:1] <= "9")
+    if text.isascii():
+        return max(pieces, ceil(len(text) / 4))
     # A character of three or four bytes is often missing from a vocabulary, and falls apart.
     beyond_two_bytes = len(text.encode("utf-8", "surrogatepass")) - 2 * len(text) + len(text.encode("ascii", "ignore"))
     return max(pieces + ceil(1.2 * beyond_two_bytes), ceil(len(text) / 4))
