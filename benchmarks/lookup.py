@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from benchmarks.common import parser, percent, report, scratch_memory
 from benchmarks.rankings import each_ranking
 
-_CODE = re.compile(r"\b(?=\w*\d)(?=\w*[A-Za-z])\w{5,}\b")
+_CODE = re.compile(r"\b(?=\w*\d)(?=\w*[A-Za-z])\w{5,}\b|\b[A-Z]{6}\b|\b\d{6,}\b")
 _DRAWN, _MOST_MESSAGES = 500, 5
 
 

@@ -1,9 +1,11 @@
+import json
 import os
 from importlib import import_module
 
 import pytest
 
-from memengine import ClusterError
+from memengine import ClusterError, Memory
+from tests.faults.support import python
 from tests.support import HashEmbedder, notes
 
 
@@ -64,3 +66,12 @@ def test_cuda_on_a_cluster_with_no_card_is_refused(open_memory, ray, address):
     memory.add("kiln", session="s")
     with pytest.raises(ClusterError, match="has no GPU"):
         memory.reindex()
+
+
+def test_the_command_line_starts_an_instance_of_its_own(tmp_path):
+    (tmp_path / "chat.json").write_text(json.dumps(notes(30)))
+    python("-m", "memengine", "ingest", tmp_path / "chat.json", "--store", tmp_path / "store", "--ray", "local")
+    with Memory(tmp_path / "store", background=False) as memory:
+        stats = memory.stats()
+        assert (stats.messages, stats.pending_summary, stats.pending_embedding) == (30, 0, 0)
+        assert "telescope" in memory.search("something for looking at stars")[0].text

@@ -40,7 +40,7 @@ for command in (
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # verbs make many objects and few cycles; looking for those took a tenth of the time
+    gc.set_threshold(50_000)  # verbs make many objects and few cycles, so it is seldom worth looking for those
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     warnings = logging.StreamHandler()

@@ -17,7 +17,7 @@ from memengine.store import locks, schema
 Connection = sqlite3.Connection
 
 FILE_NAME = "memory.sqlite3"
-_CACHE_KILOBYTES = 32_768  # at most, for each connection
+_CACHE_KB = 32_768  # at most, for each connection
 _BUSY_SECONDS = 120  # for another program; our own writers take turns, and wait without limit
 
 
@@ -164,12 +164,7 @@ class Database:
         )
         db.row_factory = sqlite3.Row
         db.create_function("has_fields", 2, _has_fields, deterministic=True)
-        for pragma in (
-            "synchronous = FULL",
-            "fullfsync = ON",
-            "foreign_keys = ON",
-            f"cache_size = -{_CACHE_KILOBYTES}",
-        ):
+        for pragma in ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON", f"cache_size = -{_CACHE_KB}"):
             db.execute(f"PRAGMA {pragma}")
         return db
 

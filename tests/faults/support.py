@@ -29,8 +29,8 @@ def files(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
 
 
-def python(*arguments, status=0, **options):
-    command = [sys.executable, *map(str, arguments)]
+def python(*arguments, status=0, under=(), **options):
+    command = [*under, sys.executable, *map(str, arguments)]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900, check=False, **options)
     assert done.returncode == status, done.stdout + done.stderr
     return done

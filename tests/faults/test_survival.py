@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -89,14 +91,13 @@ def test_a_flush_ends_although_others_keep_adding(reopen):
 
 
 FULL_DISK = """
-import resource, sys
+import os, resource, shutil, sys
 from benchmarks.fault_parts import finds, open_store, parcel
 from memengine import StoreError
 memory, serial = open_store(sys.argv[1]), 0
 memory.add(parcel(0), session="s")
 memory.flush()
-usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]), usual[1]))
+exec(sys.argv[2])
 try:
     while True:
         memory.add(parcel(serial + 1), session="s")
@@ -108,7 +109,7 @@ try:
     memory.flush()
     sys.exit("flush did not say that it failed")
 except StoreError:
-    resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    exec(sys.argv[3])
 memory.flush()
 assert [message.content for message in memory.messages("s")] == [parcel(n) for n in range(serial + 1)]
 assert finds(memory, serial, by_vector=True) and memory.doctor().ok
@@ -117,7 +118,18 @@ print(serial)
 
 
 def test_a_full_disk_refuses_adds_loses_none_and_leaves_search_working(tmp_path):
-    done = python("-c", FULL_DISK, tmp_path, 2_000_000)
+    own_mounts = ["unshare", "--map-root-user", "--mount"]
+    mount = [*own_mounts, "sh", "-c", 'mount -t tmpfs -o size=64m none "$0" && exec "$@"', tmp_path]
+    if not shutil.which("unshare") or subprocess.run([*mount, "true"], check=False).returncode:
+        pytest.skip("this system lets no process mount a small disk of its own")
+    fill = "open(sys.argv[1] + '/ballast', 'wb').write(bytes(shutil.disk_usage(sys.argv[1]).free - 600_000))"
+    done = python("-c", FULL_DISK, tmp_path, fill, "os.remove(sys.argv[1] + '/ballast')", under=mount)
+    assert int(done.stdout) > 0 and "free space" in done.stderr, "the searches warn"
+
+
+def test_a_limit_on_file_size_is_as_harmless_as_a_full_disk(tmp_path):
+    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, ({}, resource.RLIM_INFINITY))"
+    done = python("-c", FULL_DISK, tmp_path, limit.format(2_000_000), limit.format("resource.RLIM_INFINITY"))
     assert int(done.stdout) > 0 and "free space" in done.stderr, "the searches warn"
 
 

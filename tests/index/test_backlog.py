@@ -1,4 +1,5 @@
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -165,3 +166,50 @@ def test_a_text_that_the_new_model_rejects_does_not_stop_a_reindex(quick, caplog
     quick.reindex(Picky("new"))
     assert (quick.stats().embedder, quick.stats().pending_embedding) == ("new", 1)
     assert "will not" in caplog.text
+
+
+def test_messages_are_embedded_while_more_are_read(open_memory):
+    begun = threading.Event()
+    embedder = Stopping(begun.set)
+    memory = open_memory(embedder=embedder)
+    with memory._engine.embedding_ahead(memory.namespace):
+        memory.add(notes(1_600), session="s")
+        assert begun.wait(120)
+    assert memory.stats().vectors > 0 and memory.stats().summaries == 0
+    memory.flush()
+    assert memory.stats().pending_embedding == 0 and set(passages(embedder).values()) == {1}
+
+
+def test_a_model_that_fails_while_files_are_read_is_reported_by_the_flush(open_memory):
+    failed = threading.Event()
+
+    class Broken(HashEmbedder):
+        def embed(self, texts, *, query):
+            if "after the move" in texts[0] or failed.is_set():
+                failed.set()
+                raise OSError("out of order")
+            return super().embed(texts, query=query)
+
+    memory = open_memory(embedder=Broken())
+    with memory._engine.embedding_ahead(memory.namespace):
+        memory.add(notes(1_200), session="s")
+        assert failed.wait(120)
+    with pytest.raises(EmbedderError, match="out of order"):
+        memory.flush()
+    assert len(memory.messages("s")) == 1_200
+
+
+def test_chroma_is_filled_while_the_model_runs(open_memory, monkeypatch):
+    monkeypatch.setattr("memengine.index.chroma._STEP", 200)
+    seals = []
+
+    def wait_for_chroma():
+        deadline = time.monotonic() + 120
+        while not seals and time.monotonic() < deadline:
+            time.sleep(0.05)
+            seals.extend(memory.path.glob("chroma/*/seal.json"))
+
+    memory = open_memory(embedder=Stopping(wait_for_chroma))
+    memory.add(notes(900), session="s")
+    memory.flush()
+    assert seals and memory.doctor().ok

@@ -5,6 +5,7 @@ import chromadb
 import pytest
 
 from memengine import EmbedderError, EmbedderMismatchError
+from memengine.config import Settings
 from memengine.index.chroma import ChromaMirror
 from tests.support import HashEmbedder, notes, user
 
@@ -43,6 +44,19 @@ def test_chroma_and_the_exact_scan_agree(open_memory, chroma_queries):
     assert "telescope" in scanned[0][0].text
     assert len(chroma_queries) >= 2
     assert all(chroma_queries)
+
+
+def test_by_default_the_first_search_of_a_large_tier_is_spared_loading_chroma(open_memory, chroma_queries, monkeypatch):
+    given = {"embedder": HashEmbedder(), "background": False}
+    low_default = Settings.model_construct(set(given), exact_below=100, **given)
+    monkeypatch.setattr("memengine.memory.load_settings", lambda *_: low_default)
+    memory = open_memory()
+    memory.add(notes(150), session="s")
+    memory.flush()
+    first = memory.search("telescope number 4", k=1)
+    assert chroma_queries == []
+    assert memory.search("telescope number 4", k=1)[0].text == first[0].text == notes(5)[4]["content"]
+    assert len(chroma_queries) == 1
 
 
 def test_chroma_holds_every_vector_of_both_tiers_and_no_text(quick):
