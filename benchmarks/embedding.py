@@ -26,6 +26,7 @@ from memengine.embed.prepare import cosines
 Embed = Callable[[list[str]], Vectors]
 
 _BATCH = 32  # as in sentence-transformers
+_ROUNDS = 9  # the ways take turns, so that drift in the machine hits all
 _INPUTS = ["input_ids", "attention_mask"]
 
 
@@ -86,7 +87,7 @@ def main() -> None:
     } | ({"onnx fp32": onnx_fp32(plain)} if on_cpu else {})
     seconds: dict[str, list[float]] = {name: [] for name in ways}
     vectors = {name: embed(texts[:100]) for name, embed in ways.items()}  # to warm up
-    for name, embed in 3 * list(ways.items()):
+    for name, embed in _ROUNDS * list(ways.items()):
         start = time.perf_counter()
         vectors[name] = embed(texts)
         seconds[name].append(time.perf_counter() - start)

@@ -19,7 +19,7 @@ from benchmarks.plain_stack import PlainStack
 from memengine import Memory
 from memengine.store import chunks
 
-_QUESTIONS, _WARM_UP, _COLD_STARTS, _TURNS = 150, 10, 3, 200
+_QUESTIONS, _WARM_UP, _COLD_STARTS, _TURNS = 150, 10, 5, 200
 _PLAIN = "import sys; from benchmarks.plain_stack import PlainStack; stack = PlainStack(sys.argv[1])"
 _PLAIN_INGEST = f"{_PLAIN}; import json; stack.ingest(json.load(open(sys.argv[2])))"
 
@@ -59,9 +59,11 @@ def plain_ingest(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, floa
 
 
 def cold_starts(corpus: ChatCorpus, folder: Path) -> dict[str, float]:
-    asked = corpus.questions[:_COLD_STARTS]
-    ours = [run("-m", "memengine", "recall", question, "--store", folder / "store")[0] for question in asked]
-    plain = [run("-c", _PLAIN, folder / "plain")[0] for _ in asked]
+    """The two take turns, so that drift in the machine hits both."""
+    ours, plain = [], []
+    for question in corpus.questions[:_COLD_STARTS]:
+        ours.append(run("-m", "memengine", "recall", question, "--store", folder / "store")[0])
+        plain.append(run("-c", _PLAIN, folder / "plain")[0])
     return {"cold recall, s": median(ours), "plain import and load, s": median(plain)}
 
 
@@ -110,8 +112,9 @@ def main() -> None:
             turns: (arguments.store or Path(scratch)) / str(turns) for turns in (arguments.turns, 10 * arguments.turns)
         }
         # A child's peak memory starts from its parent's, so the ingests come before this process grows.
-        found = {turns: ingest(corpus, turns, folder) for turns, folder in sizes.items()}
-        found[arguments.turns] |= plain_ingest(corpus, arguments.turns, sizes[arguments.turns])
+        small, large = sizes
+        found = {small: ingest(corpus, small, sizes[small]) | plain_ingest(corpus, small, sizes[small])}
+        found[large] = ingest(corpus, large, sizes[large])
         for turns, folder in sizes.items():
             found[turns] |= cold_starts(corpus, folder) | warm_recall(corpus, turns, folder)
             found[turns] |= running_session(corpus, turns // 5, folder)

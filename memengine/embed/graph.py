@@ -154,9 +154,11 @@ class _Graph:
     def for_each_matrix(self, vector: str) -> bytes:
         ids, pooled = (TensorProto.INT64, ["texts", "tokens"]), (TensorProto.FLOAT, ["texts", "width"])
         tensor, sequence = helper.make_tensor_value_info, helper.make_tensor_sequence_value_info
-        body = helper.make_graph(self._nodes, "one", [tensor("ids", *ids)], [tensor(vector, *pooled)], self._constants)
+        body = helper.make_graph(self._nodes, "one", [tensor("ids", *ids)], [tensor(vector, *pooled)])
         each = helper.make_node("SequenceMap", ["texts"], ["vectors"], body=body)
-        whole = helper.make_graph([each], "texts", [sequence("texts", *ids)], [sequence("vectors", *pooled)])
+        # Inside the body, the constants would be copied several times on loading.
+        inputs, outputs = [sequence("texts", *ids)], [sequence("vectors", *pooled)]
+        whole = helper.make_graph([each], "texts", inputs, outputs, self._constants)
         versions = [helper.make_opsetid("", 23), helper.make_opsetid(_RUNTIME, 1)]
         return bytes(helper.make_model(whole, opset_imports=versions, ir_version=11).SerializeToString())
 

@@ -3,13 +3,11 @@
 import csv
 import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 
 from memengine.errors import FormatError
-from memengine.formats import limits
+from memengine.formats.cells import Header, find_header
 from memengine.formats.conversation import Conversation, Found
 from memengine.formats.decoding import TextFile
 from memengine.formats.groups import Groups
@@ -21,7 +19,6 @@ from memengine.text.times import shown_order
 NAME = "CSV"
 
 _SUFFIXES = (".csv", ".tsv")
-_HEADER_WITHIN = 30  # lines
 _SERIAL_DATE = re.compile(r"[345]\d{4}(?:[.,]\d+)?")  # a spreadsheet's count of days, from 1982 to 2064
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _HAS_DATE = re.compile(r"\d[-/]\d\d?[-/]\d|\d\.\d\d?\.\d{4}")
@@ -41,15 +38,6 @@ _HEADINGS = {
 }
 
 
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    delimiter: str
-    cells: list[str]
-    columns: dict[str, int]
-    """Where each of the known fields stands."""
-
-
 def recognises(file: TextFile) -> bool:
     if file.suffix in _SUFFIXES:
         return True
@@ -67,7 +55,7 @@ def read(file: TextFile) -> Iterator[Found]:
         )
     orders = set()
     with Groups() as sessions:
-        for place, cells in _rows(file, header):
+        for place, cells in header.rows(file.lines()):
             try:
                 session, message = _message(place, cells, header)
             except _NoMessage as error:
@@ -85,18 +73,13 @@ class _NoMessage(Exception):
     """A row such as a note under the table, which the other rows do not depend on."""
 
 
-def _header(file: TextFile) -> _Header | None:
-    # csv.Sniffer is misled by a title, and by the commas in what people say. The headings are known.
-    for number, line in enumerate(file.head.split("\n")[:_HEADER_WITHIN], start=1):
-        for delimiter in ",;\t|":
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
-            columns = _columns(cells)
-            if "content" in columns and columns.keys() & {"role", "name"}:
-                return _Header(number, delimiter, cells, columns)
-    return None
+def _header(file: TextFile) -> Header | None:
+    return find_header(
+        file.head.split("\n"), _HEADINGS, lambda known: "content" in known and not known.isdisjoint({"role", "name"})
+    )
 
 
-def _has_rows(file: TextFile, header: _Header) -> bool:
+def _has_rows(file: TextFile, header: Header) -> bool:
     """Prose and code may list "name, text" too, but the lines after that have no such cells."""
     below = (f"{line}\n" for line in file.head.split("\n")[header.line :])
     rows = [row for row in csv.reader(below, delimiter=header.delimiter, skipinitialspace=True) if "".join(row).strip()]
@@ -106,36 +89,8 @@ def _has_rows(file: TextFile, header: _Header) -> bool:
     return fitting >= max(1, len(rows) / 2)
 
 
-def _columns(cells: Iterable[str]) -> dict[str, int]:
-    plain = [re.sub(r"\(.*\)|[\W_]", "", cell.lower()) if len(cell) < 100 else "" for cell in cells]
-    found = {field: [plain.index(name) for name in names if name in plain] for field, names in _HEADINGS.items()}
-    return {field: places[0] for field, places in found.items() if places}
-
-
-def _rows(file: TextFile, header: _Header) -> Iterator[tuple[str, list[str]]]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_CHARACTERS))
-    lines = islice(file.lines(), header.line, None)
-    rows = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    start = header.line + 1
-    try:
-        for row in rows:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and cells not in (header.cells, ["```"]):
-                yield f"line {start}", cells
-            start = header.line + rows.line_num + 1
-    except csv.Error as error:
-        raise FormatError(
-            f"line {start} is not valid CSV ({error}). Close each quotation mark, and double those inside a cell."
-        ) from None
-
-
-def _message(place: str, cells: list[str], header: _Header) -> tuple[str | None, Fields]:
-    width = max(number for number, heading in enumerate(header.cells, start=1) if heading)
-    if any(cells[width:]):
-        raise FormatError(
-            f"{place} has more cells than the header. Put quotation marks around text with {header.delimiter!r} in it."
-        )
-    row = {field: cells[at] for field, at in header.columns.items() if at < len(cells) and cells[at]}
+def _message(place: str, cells: list[str], header: Header) -> tuple[str | None, Fields]:
+    row = header.fields(place, cells)
     if not row.keys() & {"content", "tool_calls", "tool_call_id"} or not row.keys() & {"role", "name"}:
         raise _NoMessage(f"{place} lacks a speaker or a text, and was left out. Fill it in, or remove it.")
     others = {
