@@ -15,7 +15,8 @@ class Selection:
         self._limit = limit
         self._count = count
         self._chosen: dict[int, Item] = {}
-        self._least = self._most = self._longest_label = self._tries = 0
+        self._least = self._most = 0  # bounds on the size of their text
+        self._longest_label = self._tries = 0
 
     def add(self, place: int, item: Item, tokens: int) -> bool:
         """Whether it fitted. `place` orders the items, and `tokens` is the size of its bare text."""

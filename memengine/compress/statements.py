@@ -39,6 +39,7 @@ _LOG_LINE = regex.compile(
     r"^\W{0,2}(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d|^.{0,40}\b(?:DEBUG|INFO|TRACE)\b|\bPASSED\b|^\d+(?::|\t|→)"
     r"|^File \".*\", line \d|^at \S+ ?\(.*:\d+"
 )
+_NUMBERED_LINE = regex.compile(r"\d++(?::\D|\t|→)")
 _FEW = 3  # a phrase may come this often in a block without being routine
 
 
@@ -114,12 +115,12 @@ def _of_message(message: Message) -> Iterator[Statement]:
 
 
 def _of_line(message: Message, line: str) -> Iterator[Statement]:
-    logged = _LOG_LINE.search(line) is not None
+    logged, is_listing = _LOG_LINE.search(line) is not None, _NUMBERED_LINE.match(line) is not None
     for sentence in sentences(line):
         if not (text := _FILLER.sub("", " ".join(_MARKUP.sub("", sentence).split()))):
             continue
         if message.role == "tool" or logged:
-            failed = cues.ERROR.search(text) is not None and not regex.match(r"\d+(?::\D|\t|→)", line)
+            failed = cues.ERROR.search(text) is not None and not is_listing
             yield Statement(message, text, "error" if failed else "fact", logged=logged and not failed)
         else:
             yield Statement(message, text, _kind(text))

@@ -47,7 +47,7 @@ class FastEmbedder:
 
     def embed(self, texts: Sequence[str], *, query: bool) -> Vectors:
         prompt = self._prompts.query if query else self._prompts.passage
-        ids = self._ids([(prompt + text).strip() for text in texts])
+        ids = [self._ids(prompt + text) for text in texts]
         threads = max(1, min(cores(), sum(map(len, ids)) // _MATRIX_TOKENS))
         waiting: deque[list[list[int]] | None] = deque(_shares(_matrices(ids), threads))
         waiting += [None] * threads  # one sign to stop for each
@@ -71,9 +71,10 @@ class FastEmbedder:
     def split(self, text: str) -> list[Span]:
         return chunk(text, lambda piece: len(self._tokenizer.encode(piece, add_special_tokens=False)), self._room)
 
-    def _ids(self, texts: list[str]) -> list[list[int]]:
-        found = (encoding.ids for encoding in self._tokenizer.encode_batch_fast(texts))
-        return [ids if len(ids) <= self._longest else [*ids[: self._longest - 1], ids[-1]] for ids in found]
+    def _ids(self, text: str) -> list[int]:
+        """One by one: the tokenizer's own threads heed no limit, and hang in a fork."""
+        ids: list[int] = self._tokenizer.encode(text.strip()).ids
+        return ids if len(ids) <= self._longest else [*ids[: self._longest - 1], ids[-1]]
 
 
 def _matrices(ids: list[list[int]]) -> list[list[int]]:

@@ -78,10 +78,13 @@ def read(file: TextFile) -> Iterator[Found]:
 
 
 def _lines(file: TextFile) -> list[str]:
-    """A fence around the whole text, as copying from a chat leaves it, holds no code."""
+    """A fence around a whole dialogue, as copying from a chat leaves it, holds no code. `host: a` in one is code."""
     text = file.whole
     if text.count("```") == 2 and _OPENING_FENCE.match(text) and text.rstrip().endswith("\n```"):
-        return ["" if "```" in line else line for line in text.split("\n")]
+        bare = ["" if "```" in line else line for line in text.split("\n")]
+        names = [label.name for label in _turns(bare)]
+        if len(set(names)) < len(names) or {"user", "assistant"} <= set(map(role_of, names)):
+            return bare
     return text.split("\n")
 
 

@@ -19,9 +19,10 @@ from memengine.text.times import shown_order
 NAME = "CSV"
 
 _SUFFIXES = (".csv", ".tsv")
+_LONG_CELL = 10_000  # characters; its row may end beyond the head of the file
 _SERIAL_DATE = re.compile(r"[345]\d{4}(?:[.,]\d+)?")  # a spreadsheet's count of days, from 1982 to 2064
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
-_HAS_DATE = re.compile(r"\d[-/]\d\d?[-/]\d|\d\.\d\d?\.\d{4}")
+_DATE_AND_CLOCK = re.compile(r"\d[-/.]\d\d?[-/.]\d{1,4}(?:T|,? )\d\d?:\d\d")
 _CLOCK = re.compile(r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?:\s?[AaPp]\.?[Mm]\.?)?")
 _HEADINGS = {
     "content": ("content", "text", "message", "messagetext", "body", "utterance", "value"),
@@ -85,8 +86,9 @@ def _has_rows(file: TextFile, header: Header) -> bool:
     rows = [row for row in csv.reader(below, delimiter=header.delimiter, skipinitialspace=True) if "".join(row).strip()]
     speaker_at = min(header.columns[field] for field in ("role", "name") if field in header.columns)
     needed = max(speaker_at, header.columns["content"])
-    fitting = sum(len(row) > needed and not "".join(row[len(header.cells) :]).strip() for row in rows)
-    return fitting >= max(1, len(rows) / 2)
+    fits = [len(row) > needed and not "".join(row[len(header.cells) :]).strip() for row in rows]
+    is_cut_short = len(rows) == 1 and len(rows[0][-1]) > _LONG_CELL
+    return is_cut_short or sum(fits) >= max(1, len(rows) / 2) or (sum(fits) > 1 and fits[0])
 
 
 def _message(place: str, cells: list[str], header: Header) -> tuple[str | None, Fields]:
@@ -116,8 +118,10 @@ def _time(row: dict[str, str]) -> str:
     timestamp = row.get("timestamp", "")
     if timestamp and not _CLOCK.fullmatch(timestamp):
         return _spelt_out(timestamp)
-    time = _spelt_out(timestamp or row.get("time", ""))
-    return time if _HAS_DATE.search(time) else f"{_spelt_out(row.get('date', ''))} {time}".strip()
+    date, time = _spelt_out(row.get("date", "")), timestamp or row.get("time", "")
+    moment = _spelt_out(time)
+    is_whole = _DATE_AND_CLOCK.search(time) or (moment != time and moment.startswith(date))
+    return moment if is_whole else f"{date} {time}".strip()
 
 
 def _spelt_out(cell: str) -> str:

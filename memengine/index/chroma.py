@@ -93,9 +93,11 @@ class ChromaMirror:
 
     def keep_up(self) -> None:
         """Take one step, if a whole one is waiting."""
+        if self.is_behind:
+            return
         with self._database.read() as db:
             waiting = chunks.count_after(db, self._state(db).upto)
-        if waiting >= _STEP and not self.is_behind:
+        if waiting >= _STEP:
             next(self.sync(no_progress, insist=False), None)
 
     def nearest(self, tier: Tier, vector: Vectors, count: int, namespace: int | None) -> dict[int, float] | None:

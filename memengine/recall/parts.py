@@ -14,16 +14,19 @@ from memengine.text import cues
 from memengine.text.terms import terms
 from memengine.text.traits import Trait
 
-_SEPARATOR = regex.compile(r"((?:[ \t]*+(?:[,;\n、，]|:\s|(?<!\S)(?:and|or)\s)\s*+(?:[-*•] |\d{1,3}[.)] )?)++)")
+_SEPARATOR = regex.compile(
+    r"(?<![ \t]{2})"  # so that a long run of spaces is not scanned from each of them
+    r"((?:[ \t]*+(?:[,;\n、，]|:\s|(?<!\S)(?:and|or)\s)\s*+(?:[-*•] |\d{1,3}[.)] )?)++)"
+)
 _LINK = regex.compile(r"(?i)[,;、，]|and|or|\n\s*\S")  # a comma, a word, or a line with a bullet
 _ENDS_SENTENCE = regex.compile(r"[.?!。？]$")
-_QUESTION = regex.compile(r"[^?]+\?")
+_QUESTION = regex.compile(r"(?<![^?])[^?]++\?")
 _STANDS_ALONE = regex.compile(r"(?is)\s*(?:and )?(?:wh\w+|how)\b(?!.*\b(?:it|that|they|them|he|she|his|her|you)\b)")
 _REFERS_BACK = regex.compile(r"(?i)\b(?:each|all|they|them|their|these|those|one|its)\b")
 _CODE = regex.compile(r"(?=.*[\d_])\p{L}[\w-]+")
 _HITS_A_PART = 3
 _BRIEF_TERMS = 8
-_LONGEST_NAME = 4  # words
+_LONGEST_NAME, _FRAMING = 4, 30  # words
 _PLAIN_LIST = 4  # fewer ordinary words than this are one question: "friends, family and mentors"
 _AROUND_A_NAME = "\"'`“”‘’()[].?!。？"
 
@@ -38,6 +41,7 @@ def split(question: Question) -> list[Question]:
         listed = []
     names = list(dict.fromkeys(" ".join(words).strip(_AROUND_A_NAME) for words in listed))
     if len(names) >= (2 if all(map(_CODE.fullmatch, names)) else _PLAIN_LIST):
+        before, after = _ends(before), _ends(after)
         return [_about(name, read_question(" ".join([*before, name, *after]), question.now)) for name in names]
     several = _QUESTION.findall(question.text)
     if len(several) > 1 and all(map(_STANDS_ALONE.match, several)):
@@ -55,7 +59,14 @@ def rows_about(subject: Word, ranked: Rows, scores: Scores, matches: Matches) ->
         brief = (later for later in after if catalog["length"][later] < _BRIEF_TERMS)
         found += [row, *after[: int(asks[row])], *(later for later in brief if corrects[later])]
     rows = np.array(list(dict.fromkeys(found)), dtype=np.int64)
-    return rows, (rows[:, None] == ranked) @ scores
+    by_row = np.zeros(len(catalog))
+    by_row[ranked] = scores
+    return rows, by_row[rows]
+
+
+def _ends(words: Words) -> Words:
+    """They are read again for each name. What asks stands beside the list, or at the far end of what was pasted."""
+    return words if len(words) <= 2 * _FRAMING else words[:_FRAMING] + words[-_FRAMING:]
 
 
 def _is_aside(listed: list[Words], after: Words) -> bool:

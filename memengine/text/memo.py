@@ -1,12 +1,13 @@
 """Remembering what was worked out for a word, as most words come again."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
 
-_MOST_WORDS = 1 << 16
+_MOST_CHARACTERS = 1 << 19  # of all its words
 _LONGEST_WORD = 200  # a longer run without spaces will not come again
 
 
@@ -15,13 +16,15 @@ class Memo(dict[str, T]):
 
     def __init__(self, work: Callable[[str], T]) -> None:
         self._work = work
-        self._holders: list[None] = []
+        self._characters = 0
+        self._holders: list[int] = []  # by their processes, since a fork has none of its parent's threads
 
     def __missing__(self, word: str) -> T:
         found = self._work(word)
         if len(word) <= _LONGEST_WORD:
             self._make_room()
             self[word] = found
+            self._characters += len(word)
         return found
 
     def each(self, words: list[str]) -> Iterator[T]:
@@ -30,7 +33,7 @@ class Memo(dict[str, T]):
     @contextmanager
     def unbounded(self) -> Iterator[None]:
         """For several passes over a text that may have more words than fit, each of which would find none."""
-        self._holders.append(None)
+        self._holders.append(os.getpid())
         try:
             yield
         finally:
@@ -38,5 +41,6 @@ class Memo(dict[str, T]):
             self._make_room()
 
     def _make_room(self) -> None:
-        if len(self) >= _MOST_WORDS and not self._holders:
+        if self._characters >= _MOST_CHARACTERS and os.getpid() not in self._holders:
             self.clear()
+            self._characters = 0

@@ -42,4 +42,4 @@ def embedding_ahead(database: Database, vectorizer: Vectorizer, namespace: str) 
         yield
     finally:
         ended.set()
-        lane.result()
+    lane.result()  # not after an interruption, when closing the store cuts its batch short

@@ -1,5 +1,6 @@
 """The slow work that a namespace has pending: summarising, embedding beside it, and copying to Chroma."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +16,8 @@ from memengine.models import Progress, Tier
 from memengine.store import archive, chunks
 from memengine.store.database import Database, revision
 from memengine.work.worker import Steps
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Backlog:
     _upto: dict[Tier, int] = field(default_factory=dict)
     _embedded: int = 0
     _to_embed: int = 0
+    _copy_failed: bool = False
 
     def steps(self) -> Steps:
         yield
@@ -107,9 +111,10 @@ class Backlog:
         self.progress("Embedding", embedded, max(embedded, self._to_embed))
 
     def _copy_meanwhile(self) -> None:
-        """A Chroma that fails does not hold up the embedding."""
-        if self.finish and not self._failures:
+        """A Chroma that fails does not hold up the embedding. The last copy tries again, and raises."""
+        if self.finish and not self._copy_failed:
             try:
                 self.chroma.keep_up()
             except StoreError as error:
-                self._failures.append(error)
+                _log.info("Chroma waits until all is embedded. %s", error)
+                self._copy_failed = True

@@ -1,5 +1,6 @@
 import io
 import sys
+import time
 
 import pytest
 
@@ -54,3 +55,19 @@ def test_sessions_shows_the_file_that_each_came_from(run, tmp_path):
     rows = [line.split() for line in run("sessions").out.splitlines()]
     assert (rows[0][-1], rows[1][-1], rows[2]) == ("Source", str(path.resolve()), ["typed", "1"])
     assert run("sessions", "--json").json == ["chat", "typed"]
+
+
+def test_ingest_embeds_while_it_reads(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("memengine.work.ahead._LEAST_WAITING", 1)
+    vectors, read = [], Memory.ingest
+
+    def read_slowly(memory, *arguments, **options):
+        result, deadline = read(memory, *arguments, **options), time.monotonic() + 120
+        while not memory.stats().vectors and time.monotonic() < deadline:
+            time.sleep(0.05)
+        vectors.append(memory.stats().vectors)
+        return result
+
+    monkeypatch.setattr(Memory, "ingest", read_slowly)
+    assert run("ingest", write(tmp_path, "chat.txt", DIALOGUE)).status == 0
+    assert vectors[0] > 0

@@ -127,3 +127,18 @@ def test_batches_hold_each_text_once_within_their_tokens():
     found = list(batches(lengths, 200))
     assert [[lengths[place] for place in batch] for batch in found] == [[700], [90, 88], [40, 12, 12, 5, 3]]
     assert sorted(place for batch in found for place in batch) == list(range(8))
+
+
+def test_a_fork_can_embed_after_its_parent_has():
+    program = (
+        "import os, signal\n"
+        "from memengine.embed import DEFAULT_MODEL, choice\n"
+        "embed = lambda: choice.load_embedder(DEFAULT_MODEL, 'cpu').embed(['a kiln', 'a glaze'] * 99, query=False)\n"
+        "embed()\n"
+        "if not os.fork():\n"
+        "    signal.alarm(60), embed(), os._exit(0)\n"
+        "print(os.wait()[1])"
+    )
+    load_embedder(DEFAULT_MODEL, "cpu")
+    environment = {**os.environ, "TOKENIZERS_PARALLELISM": "true"}
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, env=environment) == "0\n"

@@ -231,3 +231,25 @@ def test_a_fence_around_a_whole_dialogue_is_taken_off(quick, tmp_path, language,
     report = quick.ingest(write(tmp_path, "chat.md", f"```{language}\n{DIALOGUE}```\n"))
     assert report.files[0].format == expected
     assert (said(quick.messages("chat")) == PLANNED) == (expected == "dialogue")
+
+
+def test_fenced_settings_are_no_dialogue(quick, tmp_path):
+    settings = "```\nhost: example.org\nuser: root\n```"
+    quick.ingest(write(tmp_path, "settings.md", settings))
+    assert said(quick.messages("settings")) == [("user", settings)]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [f"text,role,topic\n{'clay ' * 20_000},user,kiln", "speaker|team|text\nAna|red|one\na\nb\nc\nBo|blue|two\nd"],
+    ids=["long cell", "loose lines"],
+)
+def test_an_untidy_table_in_a_text_file_is_still_a_table(quick, tmp_path, table):
+    assert quick.ingest(write(tmp_path, "chat.txt", table)).files[0].format == "CSV"
+
+
+def test_an_odd_time_does_not_overrule_the_date_beside_it(quick, tmp_path):
+    quick.ingest(write(tmp_path, "chat.csv", "date,time,role,text\n2026-03-02,09-30-15,user,one"))
+    assert str(quick.messages("chat")[0].timestamp.date()) == "2026-03-02"
+    with pytest.raises(FormatError, match="not a time"):
+        quick.ingest(write(tmp_path, "bad.csv", "date,time,role,text\n2026-03-02,35000,user,one"))

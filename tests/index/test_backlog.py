@@ -213,3 +213,26 @@ def test_chroma_is_filled_while_the_model_runs(open_memory, monkeypatch):
     memory.add(notes(900), session="s")
     memory.flush()
     assert seals and memory.doctor().ok
+
+
+def test_a_copy_to_chroma_that_fails_early_and_succeeds_later_is_no_failure(quick, monkeypatch):
+    def refuse(_):
+        raise StoreError("no room")
+
+    monkeypatch.setattr("memengine.index.chroma.ChromaMirror.keep_up", refuse)
+    quick.add(notes(900), session="s")
+    quick.flush()
+    assert quick.doctor().pending == []
+
+
+def test_an_interruption_while_files_are_read_does_not_wait_for_the_model(open_memory):
+    begun, released = threading.Event(), threading.Event()
+    waits = []
+    memory = open_memory(embedder=Stopping(lambda: (begun.set(), waits.append(released.wait(30)))))
+    with pytest.raises(KeyboardInterrupt), memory._engine.embedding_ahead(memory.namespace):
+        memory.add(notes(1_600), session="s")
+        begun.wait(120)
+        interrupt()
+    released.set()
+    memory.close()
+    assert waits == [True]

@@ -78,3 +78,10 @@ def test_a_part_brings_its_reply_and_its_correction(quick):
     quick.add(["The mailer uses port 7003.", "Actually, make that 9999."], session="mailer")
     text = quick.recall("What are the ports of billing, search, gateway and mailer?").text
     assert all(port in text for port in ("7000", "7001", "7002", "9999"))
+
+
+def test_the_parts_of_a_list_do_not_each_repeat_all_that_was_pasted_above_it():
+    pasted = " ".join(f"Ledger w{n} was reconciled." for n in range(500))
+    parts = split(read_question(f"What are the keys? {pasted} Look up: {', '.join(f'svc-{n}' for n in range(50))}"))
+    assert [part.subject.text for part in parts] == [f"svc-{n}" for n in range(50)]
+    assert all(len(part.text) < 500 and part.wanted == "code" for part in parts)

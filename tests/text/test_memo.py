@@ -5,7 +5,7 @@ from memengine.text.memo import Memo
 
 
 def test_it_is_bounded_but_for_the_passes_over_one_text(monkeypatch):
-    monkeypatch.setattr(memo, "_MOST_WORDS", 10)
+    monkeypatch.setattr(memo, "_MOST_CHARACTERS", 50)
     worked, words = Counter(), [f"word{n}" for n in range(50)]
     upper = Memo(lambda word: worked.update([word]) or word.upper())
     with upper.unbounded():
