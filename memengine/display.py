@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from html import escape
 from typing import TYPE_CHECKING
 
 from memengine import transcript
 from memengine.message import Message
-from memengine.models import Item, Recall, Summary
+from memengine.models import Hit, Item, Recall, Summary
 from memengine.text.sentences import sentence_spans
 from memengine.text.terms import terms
 
@@ -17,10 +18,11 @@ if TYPE_CHECKING:
 
 _KEPT = 0.8  # the share of a sentence's terms that its message's items must hold
 _MOST_DROPPED = 200  # terms that are listed
+_LONGEST_LABEL = 24  # characters
 _CELL = "text-align:left;vertical-align:top;white-space:pre-wrap;overflow-wrap:break-word"
 # Translucent, to suit light and dark themes alike.
 _DROPPED = "background:rgba(213,94,0,.2);color:inherit"
-_LOST = "text-decoration:underline;font-weight:bold"
+_LOST = "text-decoration:underline"
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def recall_html(recall: Recall) -> str:
     route = "the archive was searched" if recall.fallback else "summaries only"
     figures = f"{route} · {recall.tokens:,} tokens · coverage score {recall.coverage.score:.2f}"
     rows = (
-        [hit.tier, f"{hit.score:.2f}", hit.session, transcript.dateline(hit.timestamp), hit.speaker, hit.text]
+        [hit.tier, f"{hit.score:.2f}", hit.session, _day(hit.timestamp), hit.speaker, _anchored(hit)]
         for hit in recall.hits
     )
     return _panel(
@@ -49,7 +51,7 @@ def recall_html(recall: Recall) -> str:
 
 def summary_html(summary: Summary) -> str:
     rows = (
-        [item.kind, transcript.dateline(item.timestamp), item.speaker, item.text, ", ".join(item.message_ids)]
+        [item.kind, _day(item.timestamp), item.speaker, item.text, ", ".join(item.message_ids)]
         for item in summary.items
     )
     dropped = ", ".join(summary.dropped[:_MOST_DROPPED]) + (", …" if len(summary.dropped) > _MOST_DROPPED else "")
@@ -92,6 +94,14 @@ def _word(word: str, lost: set[str]) -> str:
     return escape(word) if lost.isdisjoint(terms(word)) else f'<span style="{_LOST}">{escape(word)}</span>'
 
 
+def _day(timestamp: datetime | None) -> str:
+    return str(timestamp.date()) if timestamp else "undated"
+
+
+def _anchored(hit: Hit) -> str:
+    return transcript.anchored(hit.text, hit.timestamp)
+
+
 def _heading(summary: Summary) -> str:
     title = "Summary" if summary.generation == 1 else "Fold"
     size = f"{len(summary.message_ids):,} messages, {summary.source_tokens:,} → {summary.tokens:,} tokens"
@@ -101,8 +111,14 @@ def _heading(summary: Summary) -> str:
 def _table(headings: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
     """The cells are HTML already. With no rows there is no table."""
     head = "".join(f'<th style="text-align:left">{heading}</th>' for heading in headings)
-    body = "".join("<tr>" + "".join(f'<td style="{_CELL}">{cell}</td>' for cell in row) + "</tr>" for row in rows)
+    body = "".join("<tr>" + "".join(map(_cell, row)) + "</tr>" for row in rows)
     return body and f'<table style="table-layout:auto"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+
+
+def _cell(html: str) -> str:
+    """A date or a name is not broken at its hyphens."""
+    is_label = len(html) <= _LONGEST_LABEL and len(html.split()) == 1
+    return f'<td style="{_CELL}{";white-space:nowrap" * is_label}">{html}</td>'
 
 
 def _details(label: str, text: str) -> str:

@@ -12,6 +12,7 @@ from memengine.errors import MemengineError
 
 app = typer.Typer(
     help="Local memory for LLM agents: summaries first, the word-for-word archive as a fallback.",
+    epilog="Flags come after the verb.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

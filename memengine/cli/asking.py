@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from memengine.cli import options as o
-from memengine.cli.output import print_hits, print_json, print_recall, say
+from memengine.cli.output import counted, print_hits, print_json, print_recall, say
 from memengine.models import Mode, Tier
 
 Query = Annotated[list[str], Argument(metavar="QUESTION", help="What to look for.")]
@@ -40,6 +40,8 @@ def recall(
             where=o.parse_where(where),
             now=now,
         )
+        if not result.hits:
+            o.warn_if_absent(memory, session)
     if json:
         print_json(result)
     else:
@@ -75,8 +77,10 @@ def search(
             where=fields,
             now=now,
         )
+        if not hits:
+            o.warn_if_absent(memory, session)
     if json:
         print_json(hits)
     else:
-        say(f"{len(hits)} hits in the {tier}.")
+        say(f"{counted(len(hits), 'hit')} in the {tier}.")
         print_hits(hits, scores=True)

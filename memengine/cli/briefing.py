@@ -22,6 +22,8 @@ def briefing(
         if session is not None and session not in memory.sessions():
             raise NotFoundError(f"Namespace {namespace!r} has no session {session!r}. See `memengine sessions`.")
         result = memory.briefing(max_tokens=max_tokens, session=session)
+        if not result.text:
+            o.warn_if_absent(memory)
     if json:
         print_json(result)
     elif result.text:

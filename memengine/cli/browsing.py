@@ -1,5 +1,6 @@
 """`sessions`, `show` and `stats`."""
 
+import textwrap
 from typing import Annotated
 
 from typer import Argument, Option
@@ -12,6 +13,8 @@ from memengine.memory import Memory
 from memengine.models import Summary
 from memengine.store import archive
 
+_LONGEST_TITLE = 50
+
 
 def sessions(
     store: o.Store = None, namespace: o.Namespace = "default", config: o.Config = None, json: o.Json = False
@@ -22,7 +25,8 @@ def sessions(
         if json:
             print_json(names)
         elif names:
-            print_table(["Session", "Messages", "From", "To", "Source"], (_overview(memory, name) for name in names))
+            headings = ["Session", "Messages", "From", "To", "Title", "Source"]
+            print_table(headings, (_overview(memory, name) for name in names))
         else:
             say(f"The namespace {namespace!r} has no sessions.")
 
@@ -61,6 +65,8 @@ def stats(
     """Show the size and state of a namespace."""
     with o.open_existing(store, namespace, config) as memory:
         figures = memory.stats()
+        if not figures.messages:
+            o.warn_if_absent(memory)
     if json:
         print_json(figures)
     else:
@@ -72,7 +78,9 @@ def stats(
 def _overview(memory: Memory, name: str) -> tuple[object, ...]:
     messages = memory.messages(name)
     days = [message.timestamp.date() for message in messages if message.timestamp]
-    return name, len(messages), min(days, default=""), max(days, default=""), _source(memory, name)
+    title = next((str(message.metadata["title"]) for message in messages if "title" in message.metadata), "")
+    title = textwrap.shorten(title, _LONGEST_TITLE, placeholder="…")
+    return name, len(messages), min(days, default=""), max(days, default=""), title, _source(memory, name)
 
 
 def _source(memory: Memory, name: str) -> str:

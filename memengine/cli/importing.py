@@ -1,6 +1,7 @@
 """`ingest` and `export`."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -9,11 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, confirm
 
 from memengine import arguments
 from memengine.cli import options as o
-from memengine.cli.output import fail, print_json, print_table, progress_bars, say
+from memengine.cli.output import counted, fail, print_json, print_table, progress_bars, say
 from memengine.config import default_store
 from memengine.errors import FormatError, InvalidInputError
 from memengine.formats import document
@@ -47,6 +48,7 @@ def ingest(
         raise FormatError(f"There is no file or folder {', '.join(absent)}. Check the path; nothing was added.")
     settings = {"embedder": embedder, "device": device, "ray": ray, "workers": workers, "summary_ratio": summary_ratio}
     with (
+        nullcontext() if dry_run else _resumable(),
         _folder(store, dry_run) as folder,
         o.open_memory(folder, namespace, config, redact=redact, **({} if dry_run else settings)) as memory,
         progress_bars() as progress,
@@ -86,13 +88,25 @@ def export(
     with o.open_existing(store, namespace, config) as memory:
         if not memory.sessions():
             raise InvalidInputError(f"Namespace {namespace!r} holds no messages. Check --namespace and --store.")
+        is_taken = path != STANDARD_STREAM and os.path.isfile(path)  # noqa: PTH113 - it raises for no path
+        if is_taken and sys.stdin and sys.stdin.isatty():  # a script is not asked
+            confirm(f"Replace {path}?", abort=True, err=True)
         exported = memory.export(path)
     if path == STANDARD_STREAM:
         return
     if json:
         print_json({"exported": exported})
     else:
-        say(f"Exported {exported} messages to {path}.")
+        say(f"Exported {counted(exported, 'message')} to {path}.")
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        fail("Interrupted. What was added is kept; run the same command to finish.")
+        raise
 
 
 @contextmanager
@@ -126,25 +140,30 @@ def _together(results: Sequence[IngestResult]) -> IngestResult:
     )
 
 
+def _amount(result: IngestResult) -> str:
+    return f"{counted(result.added, 'message')} to {counted(len(result.sessions), 'session')}"
+
+
 def _print_plan(result: IngestResult) -> None:
     if result.files:
         rows = [(f.path, f.format or "unknown", len(f.sessions), f.added, f.skipped) for f in result.files]
         print_table(["File", "Format", "Sessions", "New", "There already"], rows)
-        say(f"Would add {result.added} messages to {len(result.sessions)} sessions. Nothing was written.")
+        say(f"Would add {_amount(result)}. Nothing was written.")
     _print_withheld(result, "Would redact", "Would leave out")
 
 
 def _print_withheld(result: IngestResult, redacted: str, left_out: str) -> None:
     if result.redacted:
-        say(f"{redacted} {result.redacted} credentials. --no-redact keeps them.")
+        say(f"{redacted} {counted(result.redacted, 'credential')}. --no-redact keeps them.")
     if result.forgotten:
-        say(f"{left_out} {result.forgotten} messages that were forgotten. --include-forgotten adds them again.")
+        say(f"{left_out} {counted(result.forgotten, 'forgotten message')}. --include-forgotten adds them again.")
 
 
 def _print_outcome(result: IngestResult) -> None:
     if result.sessions:
         held = result.skipped - result.forgotten
-        say(f"Added {result.added} messages to {len(result.sessions)} sessions; {held} were there already.")
+        news = f"Added {_amount(result)}" if result.added else "Nothing is new, and all is indexed"
+        say(f"{news}; {counted(held, 'message')} had been added before." if held else f"{news}.")
     _print_withheld(result, "Redacted", "Left out")
     formats = Counter(file.format for file in result.files)
     for file in result.files:

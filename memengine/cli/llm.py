@@ -45,6 +45,8 @@ def ask(
             where=o.parse_where(where),
             now=now,
         )
+        if not answer.known:
+            o.warn_if_absent(memory, session)
     if json:
         print_json(answer)
     else:

@@ -1,6 +1,7 @@
 """The flags that verbs share."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,6 +29,8 @@ Until = Annotated[str | None, Option(help="Only before this time (ISO 8601).")]
 Where = Annotated[list[str] | None, Option(help="Only where metadata has KEY=VALUE. May be repeated.")]
 Now = Annotated[str | None, Option(help='The time that "last week" is counted from.')]
 
+_log = logging.getLogger(__name__)
+
 
 def open_memory(store: Path | None, namespace: str, config: Path | None, **settings: Any) -> Memory:
     return Memory(store, namespace=namespace, config=config, background=False, **settings)
@@ -39,6 +42,14 @@ def open_existing(store: Path | None, namespace: str, config: Path | None, **set
     if not (folder / FILE_NAME).exists():
         raise StoreError(f"There is no store in {folder}. Make one with `memengine ingest`, or name one with --store.")
     return open_memory(folder, namespace, config, **settings)
+
+
+def warn_if_absent(memory: Memory, session: str | None = None) -> None:
+    """After an empty result. A mistyped name must not pass for a memory that knows nothing."""
+    if not (sessions := memory.sessions()):
+        _log.warning("Namespace %r holds no messages. Check --namespace and --store.", memory.namespace)
+    elif session is not None and session not in sessions:
+        _log.warning("There is no session %r. See `memengine sessions`.", session)
 
 
 def parse_where(pairs: list[str] | None) -> dict[str, Any]:

@@ -37,6 +37,10 @@ class WarningFormatter(logging.Formatter):
         return f"warning: {plain(redacted(super().format(record))).plain}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def say(*parts: Text | str) -> None:
     Console(soft_wrap=True).print(*(plain(part) if isinstance(part, str) else part for part in parts))
 
@@ -74,7 +78,7 @@ def print_recall(result: Recall, *, explain: bool) -> None:
                 ("Coverage", f"{'passed' if coverage.passed else 'failed'}, score {coverage.score:.2f}"),
                 ("Missing from the summaries", ", ".join(coverage.missing) or "nothing"),
                 ("Archive searched", "yes" if result.fallback else "no"),
-                ("Text for a prompt", f"{len(result.hits)} hits in {result.tokens} tokens"),
+                ("Text for a prompt", f"{counted(len(result.hits), 'hit')} in {result.tokens} tokens"),
             ],
         )
     print_hits(result.hits, scores=explain)

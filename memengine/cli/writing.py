@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from memengine.cli import options as o
-from memengine.cli.output import print_json, progress_bars, say
+from memengine.cli.output import counted, print_json, progress_bars, say
 from memengine.config import load_settings
 from memengine.errors import InvalidInputError, NotFoundError
 
@@ -35,13 +35,14 @@ def forget(
                 raise NotFoundError(f"There is no session {session!r}. See `memengine sessions`.")
             if unknown := sorted(set(message_ids or []) - held):
                 raise NotFoundError(f"The session has no message {unknown[0]!r}. See `memengine show {session!r}`.")
+        o.warn_if_absent(memory)
         removed = memory.forget(session=session, message_ids=message_ids or None, everything=everything)
         with progress_bars() as progress:
             memory.flush(progress=progress)
     if json:
         print_json({"removed": removed})
     else:
-        say(f"Forgot {removed} messages.")
+        say(f"Forgot {counted(removed, 'message')}.")
 
 
 def purge(

@@ -77,10 +77,10 @@ def plot_calibration(results: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         binned = own.assign(bin=np.ceil(ranks * _SCORE_BINS))
         means = aggregate(binned, "bin", measures=["coverage_score", "answer_recall"])
         x, y = means["coverage_score"], means["answer_recall"]
-        label = f"{_spelt(shared) or 'Questions'}: {(ranks > 0).sum()} in equal groups, {(ranks == 0).sum()} refused"
+        name = _spelt(shared) or "Questions"
         ax.vlines(x, means["answer_recall_low"], means["answer_recall_high"], color=colour, alpha=0.4)
-        ax.plot(x[x > 0], y[x > 0], "o-", color=colour, label=label)
-        ax.plot(x[x == 0], y[x == 0], "s", color=colour)
+        ax.plot(x[x > 0], y[x > 0], "o-", color=colour, label=f"{name}: {(ranks > 0).sum()} in equal groups")
+        ax.plot(x[x == 0], y[x == 0], "s", color=colour, label=f"{name}: {(ranks == 0).sum()} refused")
     ax.set_xlim(-0.04, 1.04)
     return _finished(ax, "The summaries hold the answer (% of questions)", "answer_recall")
 

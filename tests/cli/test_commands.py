@@ -38,7 +38,7 @@ def test_show_opens_a_session_a_stamp_and_a_message(run, ingested):
 
 def test_forget(run, ingested):
     doomed = run("search", "green lid", "--json").json[0]["message_ids"][0]
-    assert run("forget", "--session", "studio-chat", "--message-id", doomed).out == "Forgot 1 messages.\n"
+    assert run("forget", "--session", "studio-chat", "--message-id", doomed).out == "Forgot 1 message.\n"
     assert "green" not in run("search", "green lid").out
     assert run("forget", "--everything", "--json").json == {"removed": 32}
 
@@ -48,7 +48,7 @@ def test_stored_markup_and_control_characters_stay_text(run, tmp_path):
     file.write_text(json.dumps([user("[/bold] kiln \x1b[2J", metadata={"n": 3}), user("kiln", metadata={"n": "3"})]))
     run("ingest", file)
     shown = run("search", "kiln", "--where", "n=3").out
-    assert "1 hits" in shown
+    assert "1 hit in" in shown
     assert "[/bold] kiln \\x1b[2J" in shown
 
 
@@ -80,3 +80,16 @@ def test_the_demo_shows_all_three_outcomes(run, tmp_path):
     assert "PostgreSQL" in covered["text"]
     assert "green" in rescued["text"]
     assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize(
+    "verb", [["recall", "kiln"], ["search", "kiln"], ["briefing"], ["stats"], ["forget", "--everything"]], ids=str
+)
+def test_a_mistyped_namespace_does_not_pass_for_an_empty_memory(run, ingested, verb):
+    done = run(*verb, "--namespace", "Default")
+    assert done.status == 0 and "Namespace 'Default' holds no messages" in done.err
+    assert "holds no messages" not in run(*verb).err
+
+
+def test_nor_does_a_mistyped_session(run, ingested):
+    assert "There is no session 'kilns'" in run("recall", "kiln", "--session", "kilns").err

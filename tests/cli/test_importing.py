@@ -25,7 +25,7 @@ def test_a_dry_run_shows_what_was_detected_and_makes_no_store(run, tmp_path):
 def test_one_bad_path_stops_no_other_and_a_document_is_announced(run, tmp_path):
     done = run("ingest", write(tmp_path, "a.json", "{"), write(tmp_path, "b.md", "Fire slowly."))
     assert done.status == 1
-    assert "Added 1 messages" in done.out
+    assert "Added 1 message to 1 session." in done.out
     assert "b.md is not a transcript, and was added as a document" in done.out
 
 
@@ -71,3 +71,31 @@ def test_ingest_embeds_while_it_reads(run, tmp_path, monkeypatch):
     monkeypatch.setattr(Memory, "ingest", read_slowly)
     assert run("ingest", write(tmp_path, "chat.txt", DIALOGUE)).status == 0
     assert vectors[0] > 0
+
+
+def test_an_interrupted_ingest_says_how_to_finish(run, tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    path = write(tmp_path, "chat.txt", DIALOGUE)
+    with monkeypatch.context() as patch:
+        patch.setattr(Memory, "flush", interrupt)
+        stopped = run("ingest", path)
+    assert stopped.status == 130 and "run the same command" in stopped.err
+    assert "Nothing is new, and all is indexed; 2 messages had been added before." in run("ingest", path).out
+
+
+@pytest.mark.parametrize(("typed", "kept"), [("n\n", True), ("y\n", False), (None, False)])
+def test_export_asks_a_person_before_it_replaces_a_file(run, tmp_path, monkeypatch, typed, kept):
+    path = write(tmp_path, "chat.txt", DIALOGUE)
+    run("ingest", path)
+    keyboard = io.StringIO(typed)
+    keyboard.isatty = lambda: typed is not None
+    monkeypatch.setattr("sys.stdin", keyboard)
+    assert run("export", path).status == int(kept)
+    assert (path.read_text() == DIALOGUE) == kept
+
+
+def test_sessions_shows_titles(run, tmp_path):
+    run("ingest", write(tmp_path, "a.md", f"# Firing plan\n\n{DIALOGUE}"))
+    assert "Firing plan" in run("sessions").out

@@ -14,12 +14,12 @@ OBEYED = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
 
 def test_ingest_reports_what_it_withheld_and_purge_scrubs(run, tmp_path):
     path, store = write(tmp_path / "chat.json", [user(f"The quokka key is {KEY}")]), ["--store", tmp_path / "store"]
-    assert "Redacted 1 credentials" in run("ingest", path, *store).out
+    assert "Redacted 1 credential." in run("ingest", path, *store).out
     run("forget", "--everything", *store)
     assert run("purge", *store, "--json").json == {"purged": str(tmp_path / "store")}
     assert not holders(tmp_path / "store", "quokka")
     again = run("ingest", path, *store)
-    assert again.status == 0 and "Left out 1 messages" in again.out
+    assert again.status == 0 and "Left out 1 forgotten message" in again.out
     assert run("ingest", path, *store, "--include-forgotten", "--no-redact", "--json").json["redacted"] == 0
     assert KEY in run("show", "chat", *store).out
 

@@ -50,7 +50,9 @@ def test_the_fallback_rate_rises_with_the_threshold(results):
 def test_calibration_sets_refusals_apart(results):
     rows = results.query("mode == 'summaries' and summary_ratio == 0.6").head(10)
     rows = rows.assign(coverage_score=[0, 0, 0.2, 0.2, 0.4, 0.4, 0.6, 0.6, 0.8, 0.8], answer_recall=[1, 1] + [0, 1] * 4)
-    assert lines(plot_calibration(rows))["Questions: 8 in equal groups, 2 refused"] == ([0.2, 0.4, 0.6, 0.8], [0.5] * 4)
+    drawn = lines(plot_calibration(rows))
+    assert drawn["Questions: 8 in equal groups"] == ([0.2, 0.4, 0.6, 0.8], [0.5] * 4)
+    assert drawn["Questions: 2 refused"][0] == [0]
 
 
 def test_depth_is_in_fifths(results):
