@@ -1,7 +1,9 @@
+import json
 import logging
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -103,6 +105,19 @@ def test_a_model_is_prepared_once_and_again_when_it_or_its_cache_changes(folder,
     expected = save(num_hidden_layers=1).encode(TEXTS[2:4])
     assert (load_embedder(name, "cpu").embed(TEXTS[2:4], query=False) * expected).sum(axis=1).min() > 0.99
     assert len(prepared) == 3
+
+
+@pytest.mark.parametrize(("kind", "pooling"), [("roberta", "mean"), ("xlm-roberta", "mean"), ("bert", "cls")])
+def test_each_architecture_and_pooling_takes_the_fast_path(folder, kind, pooling):
+    name, save = folder
+    save(num_hidden_layers=6)
+    for file, change in [("config.json", {"model_type": kind}), ("1_Pooling/config.json", {"pooling_mode": pooling})]:
+        path = Path(name, file)
+        path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    model, fast = SentenceTransformer(name, device="cpu"), load_embedder(name, "cpu")
+    assert (model[0].auto_model.config.model_type, model[1].pooling_mode) == (kind, pooling)
+    assert isinstance(fast, FastEmbedder)
+    assert (fast.embed(TEXTS[2:8], query=False) * model.encode(TEXTS[2:8])).sum(axis=1).min() >= 0.98
 
 
 def test_a_model_that_fails_the_check_runs_in_torch(folder, caplog):
