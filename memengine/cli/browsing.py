@@ -1,6 +1,5 @@
 """`sessions`, `show` and `stats`."""
 
-import textwrap
 from typing import Annotated
 
 from typer import Argument, Option
@@ -25,7 +24,7 @@ def sessions(
         if json:
             print_json(names)
         elif names:
-            headings = ["Session", "Messages", "From", "To", "Title", "Source"]
+            headings = ["Session", "Messages", "From", "To", "Source", "Title"]
             print_table(headings, (_overview(memory, name) for name in names))
         else:
             say(f"The namespace {namespace!r} has no sessions.")
@@ -79,8 +78,10 @@ def _overview(memory: Memory, name: str) -> tuple[object, ...]:
     messages = memory.messages(name)
     days = [message.timestamp.date() for message in messages if message.timestamp]
     title = next((str(message.metadata["title"]) for message in messages if "title" in message.metadata), "")
-    title = textwrap.shorten(title, _LONGEST_TITLE, placeholder="…")
-    return name, len(messages), min(days, default=""), max(days, default=""), title, _source(memory, name)
+    title = " ".join(title.split())
+    if len(title) > _LONGEST_TITLE:
+        title = f"{title[:_LONGEST_TITLE]}…"
+    return name, len(messages), min(days, default=""), max(days, default=""), _source(memory, name), title
 
 
 def _source(memory: Memory, name: str) -> str:

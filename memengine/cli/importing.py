@@ -1,7 +1,6 @@
 """`ingest` and `export`."""
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -10,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-from typer import Argument, Exit, Option, confirm
+from typer import Argument, Exit, Option
 
 from memengine import arguments
 from memengine.cli import options as o
@@ -88,9 +87,6 @@ def export(
     with o.open_existing(store, namespace, config) as memory:
         if not memory.sessions():
             raise InvalidInputError(f"Namespace {namespace!r} holds no messages. Check --namespace and --store.")
-        is_taken = path != STANDARD_STREAM and os.path.isfile(path)  # noqa: PTH113 - it raises for no path
-        if is_taken and sys.stdin and sys.stdin.isatty():  # a script is not asked
-            confirm(f"Replace {path}?", abort=True, err=True)
         exported = memory.export(path)
     if path == STANDARD_STREAM:
         return
@@ -162,8 +158,7 @@ def _print_withheld(result: IngestResult, redacted: str, left_out: str) -> None:
 def _print_outcome(result: IngestResult) -> None:
     if result.sessions:
         held = result.skipped - result.forgotten
-        news = f"Added {_amount(result)}" if result.added else "Nothing is new, and all is indexed"
-        say(f"{news}; {counted(held, 'message')} had been added before." if held else f"{news}.")
+        say(f"Added {_amount(result)}; {held} {'was' if held == 1 else 'were'} there already.")
     _print_withheld(result, "Redacted", "Left out")
     formats = Counter(file.format for file in result.files)
     for file in result.files:

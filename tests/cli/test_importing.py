@@ -25,7 +25,7 @@ def test_a_dry_run_shows_what_was_detected_and_makes_no_store(run, tmp_path):
 def test_one_bad_path_stops_no_other_and_a_document_is_announced(run, tmp_path):
     done = run("ingest", write(tmp_path, "a.json", "{"), write(tmp_path, "b.md", "Fire slowly."))
     assert done.status == 1
-    assert "Added 1 message to 1 session." in done.out
+    assert "Added 1 message to 1 session;" in done.out
     assert "b.md is not a transcript, and was added as a document" in done.out
 
 
@@ -53,7 +53,7 @@ def test_sessions_shows_the_file_that_each_came_from(run, tmp_path):
     with Memory(background=False) as memory:
         memory.add("Fire slowly.", session="typed")
     rows = [line.split() for line in run("sessions").out.splitlines()]
-    assert (rows[0][-1], rows[1][-1], rows[2]) == ("Source", str(path.resolve()), ["typed", "1"])
+    assert (rows[0][4], rows[1][-1], rows[2]) == ("Source", str(path.resolve()), ["typed", "1"])
     assert run("sessions", "--json").json == ["chat", "typed"]
 
 
@@ -82,20 +82,21 @@ def test_an_interrupted_ingest_says_how_to_finish(run, tmp_path, monkeypatch):
         patch.setattr(Memory, "flush", interrupt)
         stopped = run("ingest", path)
     assert stopped.status == 130 and "run the same command" in stopped.err
-    assert "Nothing is new, and all is indexed; 2 messages had been added before." in run("ingest", path).out
+    assert "Added 0 messages to 1 session; 2 were there already." in run("ingest", path).out
 
 
-@pytest.mark.parametrize(("typed", "kept"), [("n\n", True), ("y\n", False), (None, False)])
-def test_export_asks_a_person_before_it_replaces_a_file(run, tmp_path, monkeypatch, typed, kept):
+def test_export_asks_nothing_of_a_script_that_was_started_at_a_terminal(run, tmp_path, monkeypatch):
     path = write(tmp_path, "chat.txt", DIALOGUE)
     run("ingest", path)
-    keyboard = io.StringIO(typed)
-    keyboard.isatty = lambda: typed is not None
+    keyboard = io.StringIO()
+    keyboard.isatty = lambda: True
     monkeypatch.setattr("sys.stdin", keyboard)
-    assert run("export", path).status == int(kept)
-    assert (path.read_text() == DIALOGUE) == kept
+    assert run("export", path).status == 0
+    assert path.read_text().startswith('{"memengine"')
 
 
-def test_sessions_shows_titles(run, tmp_path):
-    run("ingest", write(tmp_path, "a.md", f"# Firing plan\n\n{DIALOGUE}"))
-    assert "Firing plan" in run("sessions").out
+@pytest.mark.parametrize(("title", "shown"), [("Firing plan", "Firing plan"), ("窑" * 60, "窑" * 50 + "…")])
+def test_sessions_shows_titles(run, tmp_path, monkeypatch, title, shown):
+    monkeypatch.setenv("COLUMNS", "400")
+    run("ingest", write(tmp_path, "a.md", f"# {title}\n\n{DIALOGUE}"))
+    assert shown in run("sessions").out
