@@ -13,7 +13,7 @@ Headings = Mapping[str, Sequence[str]]
 """For each field, what its column may be called, in lower case and without marks."""
 
 _HEADER_WITHIN = 30  # lines; a title may stand above it
-_LONGEST_HEADER, _LONGEST_HEADING = 100_000, 100  # characters
+_LONGEST_HEADER = 100_000  # characters
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,11 @@ def find_header(lines: Iterable[str], headings: Headings, is_enough: Callable[[S
 
 
 def _columns(cells: Iterable[str], headings: Headings) -> dict[str, int]:
-    plain = [re.sub(r"\(.*\)|[\W_]", "", cell.lower()) if len(cell) < _LONGEST_HEADING else "" for cell in cells]
+    plain = [re.sub(r"[\W_]", "", _without_aside(cell).lower()) for cell in cells]
     found = {field: [plain.index(name) for name in names if name in plain] for field, names in headings.items()}
     return {field: places[0] for field, places in found.items() if places}
+
+
+def _without_aside(heading: str) -> str:
+    before, _, rest = heading.partition("(")
+    return before + rest.rpartition(")")[2]

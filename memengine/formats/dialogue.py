@@ -17,21 +17,22 @@ from memengine.text.times import parse_time
 
 NAME = "dialogue"
 
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[AaPp]\.?[Mm]\.?)?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[AaPp](?:\.\s?)?[Mm]\.?)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|(?:{_MONTH} \d\d?|\d\d? {_MONTH}),? \d{{4}})"
-_DATE = rf"{_DAY}(?:(?:T|,? ){_CLOCK}(?:Z| ?[+-]\d\d:?\d\d)?)?"
+_DATE = rf"{_DAY}(?:(?:T|,?\s){_CLOCK}(?:Z| ?[+-]\d\d:?\d\d)?)?"
 _IN_NAME = r"[\p{L}\p{M}\p{N}_.'’-]"  # marks are vowels in Hindi and Thai, and accents in some text from macOS
 _NAME = rf"[\p{{L}}\p{{Nl}}\p{{No}}]{_IN_NAME}{{0,29}}(?:[ \xa0]{_IN_NAME}{{1,30}}){{0,2}}"
 _LABEL = regex.compile(
-    rf"\u200e?(?:\[(?P<before>[^\]]{{0,40}}\d[^\]]{{0,40}})\] ?|(?P<bare>{_DATE}|{_CLOCK})(?: [-–|])? )?"
+    rf"\u200e?(?:(?:\[(?P<before>[^\]]{{0,40}}\d[^\]]{{0,40}})\]|(?P<bare>{_DATE}|{_CLOCK})(?:\s[-–|])?\s)"
+    rf"\s{{0,4}})?"
     rf"(?P<bold>\*\*|__)?(?P<name>{_NAME})(?:\*\*|__)?(?: [(\[](?P<after>[^)\]]{{0,40}}\d[^)\]]{{0,40}})[)\]])?"
     r"(?:\*\*|__)?[ \xa0]?(?::(?(bold)(?:\*\*|__)?)(?:\s|\Z)|：)"
 )
-_MOMENT = rf"{_DAY},? {_CLOCK}"
+_MOMENT = rf"{_DAY},?\s{_CLOCK}"
 # In a messenger's export a speaker is whatever the address book says: a telephone number, an emoji, many words.
 _CONTACT = re.compile(
-    rf"\u200e?(?:\[(?P<before>{_MOMENT})\] |(?P<bare>{_MOMENT}) [-–] )"
+    rf"\u200e?(?:\[(?P<before>{_MOMENT})\]\s|(?P<bare>{_MOMENT})\s[-–]\s)"
     r'(?:~\s)?(?P<name>(?:(?! - )[^:"“\[\]=]){1,50}):(?:\s|\Z)'
 )
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e]")
@@ -82,10 +83,16 @@ def _lines(file: TextFile) -> list[str]:
     text = file.whole
     if text.count("```") == 2 and _OPENING_FENCE.match(text) and text.rstrip().endswith("\n```"):
         bare = ["" if "```" in line else line for line in text.split("\n")]
-        names = [label.name for label in _turns(bare)]
-        if len(set(names)) < len(names) or {"user", "assistant"} <= set(map(role_of, names)):
+        if _are_surely_turns(_turns(bare)):
             return bare
     return text.split("\n")
+
+
+def _are_surely_turns(labels: Sequence[_Label]) -> bool:
+    names = [label.name for label in labels]
+    come_again = len(set(names)) < len(names) and not all(map(str.islower, names))
+    has_roles = {"user", "assistant"} <= set(map(role_of, names))
+    return come_again or has_roles or any(_is_time(label.when) for label in labels)
 
 
 def _message(label: _Label, text: str, title: str | None) -> Fields:

@@ -23,6 +23,8 @@ _LONG_CELL = 10_000  # characters; its row may end beyond the head of the file
 _SERIAL_DATE = re.compile(r"[345]\d{4}(?:[.,]\d+)?")  # a spreadsheet's count of days, from 1982 to 2064
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _DATE_AND_CLOCK = re.compile(r"\d[-/.]\d\d?[-/.]\d{1,4}(?:T|,? )\d\d?:\d\d")
+# Spreadsheets and databases give a bare time of day the first date that they know.
+_NO_DAY = re.compile(r"^(?:1899-12-3[01]|(?:3[01].12|12.3[01]).1899|19[07]0-01-01|0?1.0?1.19[07]0)[T ](?=\d)")
 _CLOCK = re.compile(r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?:\s?[AaPp]\.?[Mm]\.?)?")
 _HEADINGS = {
     "content": ("content", "text", "message", "messagetext", "body", "utterance", "value"),
@@ -118,7 +120,7 @@ def _time(row: dict[str, str]) -> str:
     timestamp = row.get("timestamp", "")
     if timestamp and not _CLOCK.fullmatch(timestamp):
         return _spelt_out(timestamp)
-    date, time = _spelt_out(row.get("date", "")), timestamp or row.get("time", "")
+    date, time = _spelt_out(row.get("date", "")), timestamp or _NO_DAY.sub("", row.get("time", ""))
     moment = _spelt_out(time)
     is_whole = _DATE_AND_CLOCK.search(time) or (moment != time and moment.startswith(date))
     return moment if is_whole else f"{date} {time}".strip()

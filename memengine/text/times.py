@@ -15,6 +15,8 @@ _LONGEST = 200
 _NUMBER = regex.compile(r"-?\d{9,}(?:\.\d+)?")
 _YEAR_FIRST = regex.compile(r"\d{4}\D")
 _WEEKDAY_ASIDE = regex.compile(r"(?i)\((?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\)")
+_DOTTED_CLOCK = regex.compile(r"^([^:]*\d,?[\sT])(\d\d?)\.(\d\d)(?:\.(\d\d))?(?![\d.])")
+_SPACED_NOON = regex.compile(r"(?i)(?<=[ap]\.)\s(?=m\.)")  # "p. m.", as in Spanish
 _EPOCH_FROM = 1e8  # 1973; a smaller number is more likely 20240301
 _MILLISECONDS_FROM = 1e11  # as seconds this would be the year 5138
 _ADVICE = "write it as ISO 8601, like 2026-03-02T09:00:00+01:00"
@@ -54,10 +56,12 @@ def shown_order(values: Iterable[object]) -> DateOrder | None:
 def _from_text(text: str, order: DateOrder | None) -> datetime:
     if len(text) > _LONGEST:
         raise ValueError(f"{text!r:.60} is not a time; {_ADVICE}")
+    # Both parsers would take the minutes of 14.30 for a fraction.
+    text = _DOTTED_CLOCK.sub(lambda found: f"{found[1]}{found[2]}:{found[3]}:{found[4] or '00'}", text)
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        return _from_other_spelling(_WEEKDAY_ASIDE.sub("", text), order)
+        return _from_other_spelling(_WEEKDAY_ASIDE.sub("", _SPACED_NOON.sub("", text)), order)
 
 
 def _from_other_spelling(text: str, order: DateOrder | None) -> datetime:

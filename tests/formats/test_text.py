@@ -233,8 +233,40 @@ def test_a_fence_around_a_whole_dialogue_is_taken_off(quick, tmp_path, language,
     assert (said(quick.messages("chat")) == PLANNED) == (expected == "dialogue")
 
 
-def test_fenced_settings_are_no_dialogue(quick, tmp_path):
-    settings = "```\nhost: example.org\nuser: root\n```"
+def test_two_fenced_turns_with_times_are_a_dialogue(quick, tmp_path):
+    quick.ingest(write(tmp_path, "chat.log", "```\n[2026-03-25 09:00] Ana: Hi\n[2026-03-25 09:01] Bo: Hello\n```"))
+    assert [message.name for message in quick.messages("chat")] == ["Ana", "Bo"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[2026-03-25 21:01]\tBo: Hello",
+        "[2026-03-25 21:01]\xa0 Bo: Hello",
+        "25/3/26,\xa021:01\xa0-\xa0Bo:\xa0Hello",
+        "25/3/26, 9:01 p.\xa0m. - Bo: Hello",
+    ],
+)
+def test_any_space_may_stand_around_a_time(quick, tmp_path, line):
+    quick.ingest(write(tmp_path, "chat.txt", f"[2026-03-25 09:00] Ana: Hi\n{line}\n[2026-03-25 22:00] Ana: Bye"))
+    turn = quick.messages("chat")[1]
+    assert (turn.name, turn.content, f"{turn.timestamp:%F %R}") == ("Bo", "Hello", "2026-03-25 21:01")
+
+
+@pytest.mark.parametrize("time", ["30/12/1899 14:30:00", "1899-12-30 14:30", "1900-01-01T14:30:00", "14.30"])
+def test_a_time_column_does_not_change_the_day_or_lose_its_minutes(quick, tmp_path, time):
+    quick.ingest(write(tmp_path, "chat.csv", f"date,time,speaker,text\n2026-03-25,{time},Ana,Hi"))
+    assert quick.messages("chat")[0].timestamp.isoformat() == "2026-03-25T14:30:00+00:00"
+
+
+def test_a_heading_may_carry_a_long_aside(quick, tmp_path):
+    quick.ingest(write(tmp_path, "chat.csv", f"speaker,text ({'as it was said ' * 20})\nAna,Hi"))
+    assert quick.messages("chat")[0].content == "Hi"
+
+
+@pytest.mark.parametrize("lines", ["host: example.org\nuser: root", "host: a\nport: 1\nhost: b\nport: 2"])
+def test_fenced_settings_are_no_dialogue(quick, tmp_path, lines):
+    settings = f"```\n{lines}\n```"
     quick.ingest(write(tmp_path, "settings.md", settings))
     assert said(quick.messages("settings")) == [("user", settings)]
 
