@@ -140,8 +140,9 @@ class Index:
         with self._database.read() as db:
             found = hits.read(db, keys, dict(zip(keys, scores.tolist(), strict=True)))
             spans = chunks.spans(db, near)
+        # Among chunks that have nothing to do with the question, the nearest is a matter of chance.
         return {
-            row: (found[key], matches.sentence.get(row) or spans.get(chunk))
+            row: (found[key], (matches.sentence.get(row) or spans.get(chunk)) if matches.similarity[row] > 0 else None)
             for row, key, chunk in zip(rows.tolist(), keys, near, strict=True)
             if key in found
         }

@@ -1,3 +1,4 @@
+from memengine.experiments.embedders import NoEmbedder
 from memengine.recall.excerpt import excerpt
 from memengine.text.terms import terms
 
@@ -9,3 +10,10 @@ def test_a_name_of_two_common_words_is_found_deep_in_a_long_message():
         f"{filler}Oasis Ingest has key KC77001. {filler}", [*name, " ".join(name)], None, lambda text: len(text) < 60
     )
     assert "Oasis Ingest has key KC77001." in shown
+
+
+def test_a_chunk_that_is_nearest_by_chance_is_not_shown(open_memory):
+    memory, filler = open_memory(embedder=NoEmbedder()), "Rain fell on the roof. " * 200
+    memory.add(f"Swifts nest in May. {filler}The ladder is in the attic. {filler}", session="s")
+    shown = memory.recall("Where is the ladder?", mode="archive").text
+    assert "in the attic" in shown and "Swifts" not in shown
