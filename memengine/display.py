@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -39,7 +38,7 @@ def recall_html(recall: Recall) -> str:
     route = "the archive was searched" if recall.fallback else "summaries only"
     figures = f"{route} · {recall.tokens:,} tokens · coverage score {recall.coverage.score:.2f}"
     rows = (
-        [hit.tier, f"{hit.score:.2f}", hit.session, _day(hit.timestamp), hit.speaker, _anchored(hit)]
+        [hit.tier, f"{hit.score:.2f}", hit.session, transcript.day_of(hit.timestamp), hit.speaker, _anchored(hit)]
         for hit in recall.hits
     )
     return _panel(
@@ -51,7 +50,7 @@ def recall_html(recall: Recall) -> str:
 
 def summary_html(summary: Summary) -> str:
     rows = (
-        [item.kind, _day(item.timestamp), item.speaker, item.text, ", ".join(item.message_ids)]
+        [item.kind, transcript.day_of(item.timestamp), item.speaker, item.text, ", ".join(item.message_ids)]
         for item in summary.items
     )
     dropped = ", ".join(summary.dropped[:_MOST_DROPPED]) + (", …" if len(summary.dropped) > _MOST_DROPPED else "")
@@ -92,10 +91,6 @@ def _marked(text: str, items: Sequence[Item], lost: set[str]) -> Iterator[str]:
 
 def _word(word: str, lost: set[str]) -> str:
     return escape(word) if lost.isdisjoint(terms(word)) else f'<span style="{_LOST}">{escape(word)}</span>'
-
-
-def _day(timestamp: datetime | None) -> str:
-    return str(timestamp.date()) if timestamp else "undated"
 
 
 def _anchored(hit: Hit) -> str:

@@ -105,8 +105,11 @@ def parse_json(text: str) -> object:
 
 def line(who: str, text: str, kind: Kind | None = None) -> str:
     """One labelled statement. Its later lines are indented, so that none can pose as another speaker's."""
-    label = who if kind in (None, "fact") else f"{who} [{kind}]"
-    return defused(f"{label}: " + "\n  ".join(text.splitlines()))
+    return defused(f"{who}{kind_tag(kind)}: " + "\n  ".join(text.splitlines()))
+
+
+def kind_tag(kind: Kind | None) -> str:
+    return "" if kind in (None, "fact") else f" [{kind}]"
 
 
 def anchored(text: str, said_at: datetime | None) -> str:
@@ -151,9 +154,13 @@ def defused(text: str) -> str:
     return _WRAPPER_TAG.sub("&lt;", text)
 
 
-def dateline(timestamp: datetime | None) -> str:
+def day_of(timestamp: datetime | None) -> str:
     """The day on the speaker's own clock."""
-    return f"[{timestamp.date() if timestamp else 'undated'}]"
+    return str(timestamp.date()) if timestamp else "undated"
+
+
+def dateline(timestamp: datetime | None) -> str:
+    return f"[{day_of(timestamp)}]"
 
 
 def wrap(lines: Iterable[str]) -> str:

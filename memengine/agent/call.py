@@ -125,11 +125,7 @@ def byline(message: Message) -> str:
 
 
 def hit_speaker(hit: Hit) -> str:
-    return hit.speaker[-_LONGEST_NAME:] + kind_tag(hit)
-
-
-def kind_tag(hit: Hit) -> str:
-    return "" if hit.kind in (None, "fact") else f" [{hit.kind}]"
+    return hit.speaker[-_LONGEST_NAME:] + transcript.kind_tag(hit.kind)
 
 
 def in_full(message: Message) -> str:

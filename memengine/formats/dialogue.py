@@ -25,7 +25,7 @@ _IN_NAME = r"[\p{L}\p{M}\p{N}_.'’-]"  # marks are vowels in Hindi and Thai, an
 _NAME = rf"[\p{{L}}\p{{Nl}}\p{{No}}]{_IN_NAME}{{0,29}}(?:[ \xa0]{_IN_NAME}{{1,30}}){{0,2}}"
 _LABEL = regex.compile(
     rf"\u200e?(?:(?:\[(?P<before>[^\]]{{0,40}}\d[^\]]{{0,40}})\]|(?P<bare>{_DATE}|{_CLOCK})(?:\s[-–|])?\s)"
-    rf"\s{{0,4}})?"
+    r"\s{0,4})?"
     rf"(?P<bold>\*\*|__)?(?P<name>{_NAME})(?:\*\*|__)?(?: [(\[](?P<after>[^)\]]{{0,40}}\d[^)\]]{{0,40}})[)\]])?"
     r"(?:\*\*|__)?[ \xa0]?(?::(?(bold)(?:\*\*|__)?)(?:\s|\Z)|：)"
 )
@@ -91,8 +91,11 @@ def _lines(file: TextFile) -> list[str]:
 def _are_surely_turns(labels: Sequence[_Label]) -> bool:
     names = [label.name for label in labels]
     come_again = len(set(names)) < len(names) and not all(map(str.islower, names))
-    has_roles = {"user", "assistant"} <= set(map(role_of, names))
-    return come_again or has_roles or any(_is_time(label.when) for label in labels)
+    return come_again or _has_both_roles(labels) or any(_is_time(label.when) for label in labels)
+
+
+def _has_both_roles(labels: Sequence[_Label]) -> bool:
+    return {"user", "assistant"} <= {role_of(label.name) for label in labels}
 
 
 def _message(label: _Label, text: str, title: str | None) -> Fields:
@@ -111,7 +114,7 @@ def _turns(lines: Sequence[str]) -> list[_Label]:
     timed = [label for label in labels if label.when]
     is_timed = len(timed) >= max(2, len(labels) / 2)
     roles = [label for label in labels if role_of(label.name)]
-    if {"user", "assistant"} <= {role_of(label.name) for label in roles} and _opens(roles, lines, 5 * _TITLE_LINES):
+    if _has_both_roles(roles) and _opens(roles, lines, 5 * _TITLE_LINES):
         if not is_timed or (not labels[0].when and labels[0] == roles[0]):
             return roles  # any other lines with a time are a log that someone pasted
         return [label for label in labels if label.when or role_of(label.name)]

@@ -59,11 +59,12 @@ class StoreModel:
     def current(self, db: Connection) -> Encoder:
         """The model of the vectors that `db` sees, which a reindex may have overtaken."""
         self.load()
-        described = meta_text(db, "embedder")
+        if (described := meta_text(db, "embedder")) is None:
+            return self.encoder
         for encoder in (self.encoder, self._previous):
-            if described is None or self._is_described(encoder, described):
+            if self._is_described(encoder, described):
                 return encoder
-        remembered = json.loads(described or "")
+        remembered = json.loads(described)
         old, new = remembered["name"], self.encoder.name
         if self._follows and old != new and not remembered["object"]:
             self.adopt(self._named(old))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from memengine import transcript
-from memengine.agent.call import kind_tag
 from memengine.agent.pages import Entry
 from memengine.models import Hit
 
@@ -14,4 +13,4 @@ def entries(hits: Sequence[Hit]) -> list[Entry]:
 
 def _entry(hit: Hit, label: str) -> Entry:
     stamp = f" (summary {hit.stamp})" if hit.stamp else ""
-    return Entry(label + kind_tag(hit) + stamp, transcript.anchored(hit.text, hit.timestamp))
+    return Entry(label + transcript.kind_tag(hit.kind) + stamp, transcript.anchored(hit.text, hit.timestamp))
