@@ -3,16 +3,15 @@
 import marshal
 from array import array
 from collections.abc import Iterator
-from tempfile import SpooledTemporaryFile
 from typing import Self
 
-from memengine.formats import limits
 from memengine.formats.records import Record
+from memengine.formats.spool import spool
 
 
 class Groups:
     def __init__(self) -> None:
-        self._spool = SpooledTemporaryFile(limits.SPOOL_BYTES)  # noqa: SIM115 - closed by __exit__
+        self._spool = spool()
         self._spans: dict[str | None, array[int]] = {}
 
     def add(self, session: str | None, record: Record) -> None:

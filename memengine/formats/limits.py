@@ -16,4 +16,4 @@ BAD_LINES = 100
 """After this many, a file is not read further."""
 
 SPOOL_BYTES = 16 * 2**20
-"""What must be read twice and is larger than this waits in a nameless temporary file."""
+"""What must be read twice and is larger than this waits, encrypted, in a nameless temporary file."""

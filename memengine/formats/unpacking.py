@@ -9,12 +9,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
-from tempfile import SpooledTemporaryFile
 from typing import IO, cast
 
 from memengine.errors import FormatError
 from memengine.formats import limits
 from memengine.formats.sources import Source, companions_among, is_hidden
+from memengine.formats.spool import spool
 from memengine.message import mend
 
 _GZIP, _ZIP = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
@@ -115,17 +115,17 @@ def _open_gzip(source: Source) -> Iterator[IO[bytes]]:
 @contextmanager
 def _seekable(source: Source, *, copy: bool = False) -> Iterator[tuple[Source, int]]:
     """`source` and its size. A pipe, which can be read only once, is copied."""
-    with source.open() as stream, SpooledTemporaryFile(limits.SPOOL_BYTES) as spool:
+    with source.open() as stream, spool() as kept:
         if copy or source.origin is None or not stream.seekable():
-            shutil.copyfileobj(stream, spool)
-            yield replace(source, opener=partial(_rewound, spool)), spool.tell()
+            shutil.copyfileobj(stream, kept)
+            yield replace(source, opener=partial(_rewound, kept)), kept.tell()
         else:
             yield source, stream.seek(0, os.SEEK_END)
 
 
-def _rewound(spool: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
-    spool.seek(0)
-    return nullcontext(spool)
+def _rewound(stream: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    stream.seek(0)
+    return nullcontext(stream)
 
 
 def _refused(source: Source, error: FormatError) -> Source:
