@@ -1,5 +1,6 @@
 """The command line. It only translates: every verb is a call or two on `Memory`."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -42,6 +43,7 @@ for command in (
 
 def main() -> None:
     gc.set_threshold(50_000)  # verbs make many objects and few cycles, so it is seldom worth looking for those
+    atexit.register(gc.freeze)  # and least of all at the end
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     warnings = logging.StreamHandler()
