@@ -1,7 +1,5 @@
 """What ranking knows about entries without reading them, as arrays."""
 
-import sqlite3
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -9,27 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from memengine.store.entries import LISTED
 from memengine.text.terms import terms
 from memengine.text.traits import Trait
 
 Rows = NDArray[np.int64]
 Scores = NDArray[np.float64]
 Mask = NDArray[np.bool_]
-
-_COLUMNS = np.dtype(
-    [
-        ("key", "i8"),
-        ("session", "i8"),
-        ("message", "i8"),
-        ("time", "f8"),
-        ("speaker", "i8"),
-        ("length", "i8"),
-        ("traits", "i8"),
-        ("about_from", "f8"),
-        ("about_until", "f8"),
-    ]
-)
-_NAMES = _COLUMNS.names or ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +27,7 @@ class Catalog:
 
     @classmethod
     def empty(cls) -> Self:
-        return cls({name: np.empty(0, dtype=_COLUMNS[name]) for name in _NAMES})
+        return cls({name: np.empty(0, dtype=kind) for name, kind in (LISTED | {"speaker": "i8"}).items()})
 
     def __len__(self) -> int:
         return len(self["key"])
@@ -52,10 +36,11 @@ class Catalog:
         """An unknown time is NaN."""
         return self.columns[column]
 
-    def extended(self, rows: Sequence[sqlite3.Row]) -> Self:
+    def extended(self, listing: NDArray[np.void]) -> Self:
         codes = {name: code for code, name in enumerate(self.speakers)}
-        added = np.array([(*row[:4], codes.setdefault(row[4], len(codes)), *row[5:]) for row in rows], dtype=_COLUMNS)
-        joined = {name: np.concatenate([self[name], added[name]]) for name in _NAMES}
+        added = {name: listing[name] for name in LISTED}
+        added["speaker"] = np.fromiter((codes.setdefault(name, len(codes)) for name in added["speaker"]), np.int64)
+        joined = {name: np.concatenate([self[name], column]) for name, column in added.items()}
         order = np.lexsort((joined["message"], joined["session"]))
         return type(self)({name: column[order] for name, column in joined.items()}, tuple(codes))
 

@@ -41,8 +41,8 @@ class Shelf:
         """Call this first in each transaction."""
         if revision(db) != self._revision:
             self._reset(revision(db))
-        if added := entries.listing(db, self.namespace, self.tier, self._newest_entry):
-            self._catalog, self._newest_entry = self._catalog.extended(added), added[-1]["key"]
+        if len(added := entries.listing(db, self.namespace, self.tier, self._newest_entry)):
+            self._catalog, self._newest_entry = self._catalog.extended(added), int(added["key"][-1])
             self._vocabulary, self._postings = {}, {}
         if (newest := summaries.newest(db)) != self._newest_summary or len(self._postings) > _MOST_TERMS:
             self._newest_summary, self._postings = newest, {}  # a summary adds to the dropped terms of old entries
@@ -65,12 +65,11 @@ class Shelf:
 
     def chunk_rows(self, db: Connection, catalog: Catalog) -> Rows:
         """For each of `chunk_keys`, the row of its entry in `catalog`, or -1."""
-        if added := chunks.owners(db, self.namespace, self.tier, self._newest_chunk):
-            keys, owners = np.array([tuple(row) for row in added]).T
-            self.chunk_keys = np.concatenate([self.chunk_keys, keys])
-            self._chunk_entries = np.concatenate([self._chunk_entries, owners])
+        if len(added := chunks.owners(db, self.namespace, self.tier, self._newest_chunk)):
+            self.chunk_keys = np.concatenate([self.chunk_keys, added["key"]])
+            self._chunk_entries = np.concatenate([self._chunk_entries, added["entry"]])
         self._newest_chunk = chunks.newest(db)
-        if added or self._chunk_rows is None or self._chunk_rows[0] is not catalog:
+        if len(added) or self._chunk_rows is None or self._chunk_rows[0] is not catalog:
             self._chunk_rows = catalog, catalog.rows(self._chunk_entries)
         return self._chunk_rows[1]
 

@@ -5,15 +5,17 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memengine.embed import Vectors
 from memengine.models import Tier
-from memengine.store.database import Connection, bump_revision, get_meta, key_list, set_meta
+from memengine.store.database import Connection, bump_revision, get_meta, key_list, set_meta, tuples
 from memengine.text.sentences import Span
 
 Table = Literal["chunks", "staged_chunks"]
 
 _STORED = np.dtype("<f2")
+_WIDENED = np.arange(2**16, dtype="<u2").view(_STORED).astype(np.float32)  # looking up is faster than converting
 
 
 class Chunk(NamedTuple):
@@ -78,24 +80,23 @@ def newest(db: Connection) -> int:
     return int(db.execute("SELECT coalesce(max(key), 0) FROM chunks").fetchone()[0])
 
 
-def owners(db: Connection, namespace: int, tier: Tier, after: int) -> list[sqlite3.Row]:
-    """The key and the entry of each chunk of a tier that came after `after`."""
+def owners(db: Connection, namespace: int, tier: Tier, after: int) -> NDArray[np.void]:
+    """The "key" and the "entry" of each chunk of a tier that came after `after`."""
     # The first reading starts from the namespace, and later ones from the few new chunks.
     tables = "chunks c CROSS JOIN entries e" if after else "entries e CROSS JOIN chunks c"
-    return db.execute(
+    rows = tuples(
+        db,
         f"SELECT c.key, c.entry FROM {tables} ON c.entry = e.key "
         "WHERE c.key > ? AND e.namespace = ? AND e.tier = ? ORDER BY c.key",
         (after, namespace, tier),
-    ).fetchall()
+    )
+    return np.fromiter(rows, [("key", "i8"), ("entry", "i8")])
 
 
 def vectors(db: Connection, keys: Iterable[int]) -> Vectors:
     """One row a key, in the order of the keys' values."""
-    rows = db.execute(
-        "SELECT vector FROM chunks WHERE key IN (SELECT value FROM json_each(?)) ORDER BY key",
-        (key_list(keys),),
-    )
-    return decode([row["vector"] for row in rows])
+    query = "SELECT vector FROM chunks WHERE key IN (SELECT value FROM json_each(?)) ORDER BY key"
+    return decode([vector for (vector,) in tuples(db, query, (key_list(keys),))])
 
 
 def of_entries(db: Connection, keys: Iterable[int]) -> tuple[list[int], Vectors]:
@@ -138,4 +139,4 @@ def encode(vectors: Vectors) -> list[bytes]:
 
 def decode(blobs: Sequence[bytes]) -> Vectors:
     width = len(blobs[0]) // _STORED.itemsize if blobs else 0
-    return np.frombuffer(b"".join(blobs), dtype=_STORED).reshape(len(blobs), width).astype(np.float32)
+    return _WIDENED.take(np.frombuffer(b"".join(blobs), dtype="<u2")).reshape(len(blobs), width)

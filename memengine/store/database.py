@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -213,6 +213,13 @@ def insert(db: Connection, table: str, **columns: object) -> int:
     """Insert one row, and return its key."""
     statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
     return db.execute(statement, tuple(columns.values())).lastrowid or 0
+
+
+def tuples(db: Connection, query: str, parameters: Sequence[object]) -> Iterator[tuple[Any, ...]]:
+    """Rows whose columns have no names. They are quicker to read, and numpy takes them as they come."""
+    cursor = db.cursor()
+    cursor.row_factory = None
+    return cursor.execute(query, parameters)
 
 
 def key_list(keys: Iterable[int]) -> str:

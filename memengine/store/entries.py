@@ -1,21 +1,36 @@
 """Entries: one row for each thing that a search can return, with its terms in FTS5."""
 
 import json
-import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from memengine import transcript
 from memengine.models import Item, Kind, Tier
-from memengine.store.database import Connection, insert, key_list
+from memengine.store.database import Connection, insert, key_list, tuples
 from memengine.store.postings import scoped
 from memengine.store.rows import Session, Stored
 from memengine.text.periods import anchors
 from memengine.text.sentences import sentences
 from memengine.text.terms import terms
 from memengine.text.traits import Trait, call_traits, traits
+
+LISTED = {
+    "key": "i8",
+    "session": "i8",
+    "message": "i8",
+    "time": "f8",
+    "speaker": "O",
+    "length": "i8",
+    "traits": "i8",
+    "about_from": "f8",
+    "about_until": "f8",
+}
+"""The columns of a `listing`, with their numpy types."""
 
 
 @dataclass(frozen=True)
@@ -80,12 +95,11 @@ def containing(db: Connection, namespace: int, tier: Tier, text: str) -> Iterabl
     )
 
 
-def listing(db: Connection, namespace: int, tier: Tier, after: int) -> list[sqlite3.Row]:
-    return db.execute(
-        "SELECT key, session, message, time, speaker, length, traits, about_from, about_until FROM entries "
-        "WHERE namespace = ? AND tier = ? AND key > ? ORDER BY key",
-        (namespace, tier, after),
-    ).fetchall()
+def listing(db: Connection, namespace: int, tier: Tier, after: int) -> NDArray[np.void]:
+    """The entries that came after `after`, in the order of their keys. An unknown time is NaN."""
+    columns = ", ".join(LISTED)
+    query = f"SELECT {columns} FROM entries WHERE namespace = ? AND tier = ? AND key > ? ORDER BY key"
+    return np.fromiter(tuples(db, query, (namespace, tier, after)), list(LISTED.items()))
 
 
 def open_requests(db: Connection, namespace: int) -> dict[int, str]:
