@@ -54,8 +54,6 @@ class Reader:
                 yield outcome
         except FormatError as error:
             yield str(error)
-        except OSError as error:
-            yield f"there is no room to sort it ({error.strerror}). Free some, or set TMPDIR to another folder."
         else:
             if is_empty:
                 yield "it holds no messages. Check that it is the right file, and was saved whole."

@@ -2,11 +2,14 @@
 
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from memengine.errors import FormatError
 from memengine.formats import limits
 
 _BLOCK_BYTES = algorithms.AES.block_size // 8
@@ -20,10 +23,13 @@ def spool() -> IO[bytes]:
 class _Encrypted(io.RawIOBase):
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(limits.SPOOL_BYTES)  # noqa: SIM115 - closed with this one
-        self._key = algorithms.AES(os.urandom(32))
+        self._cipher = Cipher(algorithms.AES(os.urandom(32)), modes.CTR(bytes(_BLOCK_BYTES))).encryptor()
 
     def write(self, data: Any) -> int:
-        return self._file.write(self._ciphered(self._file.tell(), data))
+        with _explained():
+            size = self._file.write(self._ciphered(self._file.tell(), data))
+            self._file.flush()  # so that a full disk shows here, and not at the next read
+        return size
 
     def readinto(self, buffer: Any) -> int:
         data = self._ciphered(self._file.tell(), self._file.read(len(buffer)))
@@ -35,7 +41,8 @@ class _Encrypted(io.RawIOBase):
 
     def close(self) -> None:
         try:
-            self._file.close()
+            with _explained():
+                self._file.close()
         finally:
             super().close()
 
@@ -47,6 +54,16 @@ class _Encrypted(io.RawIOBase):
     def _ciphered(self, place: int, data: bytes) -> bytes:
         """Counter mode can start anywhere, and decrypts as it encrypts."""
         block, inside = divmod(place, _BLOCK_BYTES)
-        cipher = Cipher(self._key, modes.CTR(block.to_bytes(_BLOCK_BYTES))).encryptor()
-        cipher.update(bytes(inside))
-        return cipher.update(data)
+        self._cipher.reset_nonce(block.to_bytes(_BLOCK_BYTES))
+        self._cipher.update(bytes(inside))
+        return self._cipher.update(data)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FormatError(
+            f"there is no room for its temporary copy ({error.strerror}). Free some, or set TMPDIR to another folder."
+        ) from error

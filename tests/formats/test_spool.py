@@ -2,12 +2,14 @@ import io
 import os
 import sys
 import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memengine import FormatError
 from memengine.formats import limits
 from memengine.formats.spool import spool
 from tests.formats.samples import lines, write, zipped
@@ -27,15 +29,34 @@ def overflow(tmp_path, monkeypatch):
     return folder
 
 
-@pytest.mark.parametrize("way", ["interleaved sessions", "a pipe", "a zip in a zip"])
-def test_a_credential_does_not_reach_a_temporary_file(quick, tmp_path, overflow, monkeypatch, way):
+@pytest.fixture(params=["interleaved sessions", "a pipe", "a zip in a zip"])
+def way(request):
+    return request.param
+
+
+@pytest.fixture
+def spooled(way, tmp_path, monkeypatch):
+    """A path whose content has to wait."""
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(TURNS)))
     content = zipped({"inner.zip": zipped({"a.jsonl": TURNS})}) if way == "a zip in a zip" else TURNS
-    result = quick.ingest("-" if way == "a pipe" else write(tmp_path, "turns", content))
+    return "-" if way == "a pipe" else write(tmp_path, "turns", content)
+
+
+def test_a_credential_does_not_reach_a_temporary_file(quick, overflow, way, spooled):
+    result = quick.ingest(spooled)
     assert (result.added, result.redacted) == (400, 400)
     written = [file.read_bytes() for file in overflow.iterdir()]
     assert len(written) == (1 if way == "interleaved sessions" else 2)
     assert all(each and TOKEN.encode() not in each and b"a.jsonl" not in each for each in written)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_temporary_folder_is_named_as_the_cause(quick, monkeypatch, spooled):
+    monkeypatch.setattr(limits, "SPOOL_BYTES", 100)
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("w+b"))  # noqa: SIM115
+    with pytest.raises(FormatError, match=r"^[^\n]*no room[^\n]*set TMPDIR to another folder\.$"):
+        quick.ingest(spooled)
+    assert quick.sessions() == []
 
 
 def test_each_spool_has_a_key_of_its_own(overflow):
