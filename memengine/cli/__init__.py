@@ -43,7 +43,7 @@ for command in (
 
 def main() -> None:
     gc.set_threshold(50_000)  # verbs make many objects and few cycles, so it is seldom worth looking for those
-    atexit.register(gc.freeze)  # and least of all at the end
+    atexit.register(gc.freeze)  # skips the last look, as the process ends
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     warnings = logging.StreamHandler()

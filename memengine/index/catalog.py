@@ -27,7 +27,8 @@ class Catalog:
 
     @classmethod
     def empty(cls) -> Self:
-        return cls({name: np.empty(0, dtype=kind) for name, kind in (LISTED | {"speaker": "i8"}).items()})
+        kinds = LISTED | {"speaker": "i8"}  # here it is a place in `speakers`
+        return cls({name: np.empty(0, dtype=kind) for name, kind in kinds.items()})
 
     def __len__(self) -> int:
         return len(self["key"])

@@ -15,7 +15,7 @@ from memengine.store.database import Connection
 NEAREST = 400
 """How many chunks a vector search returns. Chroma and the exact scan return as many, so they rank alike."""
 _OVER_FETCH_LIMIT = 5_000
-_SCAN_STEP = 500  # vectors that are read from the store at a time; so few stay in the processor's cache
+_SCAN_STEP = 500  # vectors that are read from the store at a time; few enough to stay in the processor's cache
 
 
 class Nearest:
