@@ -18,8 +18,8 @@ def mend(engine: Engine, damage: list[Finding]) -> list[str]:
     """Returns why steps failed."""
     parts, database = {finding.part for finding in damage}, engine.database
     steps: list[Callable[[], object]] = []
-    if "keywords" in parts:  # first, as other steps write to it
-        steps.append(partial(_mend_keywords, database))
+    if "keywords" in parts:  # first, as other steps write to it; what fails now is tried again after them
+        _attempt([partial(_mend_keywords, database)])
     if "archive" in parts:
         steps.append(partial(_mend_file, database))
     if parts - {"chroma"}:

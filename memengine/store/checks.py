@@ -91,6 +91,13 @@ def _read_summary(db: Connection, row: sqlite3.Row) -> object:
     return list(json.loads(row["dropped"])), [read_item(db, item) for item in items]
 
 
+def _garbled_entries(db: Connection) -> list[int]:
+    numbers = {"i8": "typeof({}) = 'integer'", "f8": "typeof({}) IN ('real', 'null')"}
+    typed = " AND ".join(numbers[kind].format(name) for name, kind in entries.LISTED.items() if kind in numbers)
+    rows = db.execute(f"SELECT key, {typed} AND typeof(speaker) = 'text', CAST(speaker AS BLOB) FROM entries")
+    return [key for key, is_typed, name in rows if not is_typed or name.decode(errors="ignore").encode() != name]
+
+
 def _unindexed(db: Connection) -> list[int]:
     rows = db.execute(
         "SELECT * FROM messages m WHERE NOT EXISTS (SELECT 1 FROM entries WHERE message = m.key AND item IS NULL)"
@@ -130,6 +137,7 @@ def _with_bad_vectors(db: Connection) -> list[int]:
     return sorted(found.union(row[0] for row in db.execute(bare)))
 
 
+_remove_entries = _running(f"DELETE FROM entries WHERE key {_AMONG}")
 _remove_summaries = _running(f"DELETE FROM summaries WHERE key {_AMONG}")
 
 RULES = [
@@ -249,8 +257,9 @@ RULES = [
             "SELECT key FROM entries WHERE message NOT IN (SELECT key FROM messages) "
             "OR item IS NOT NULL AND item NOT IN (SELECT key FROM items)"
         ),
-        _running(f"DELETE FROM entries WHERE key {_AMONG}"),
+        _remove_entries,
     ),
+    Rule("keywords", "Entries that cannot be read", _garbled_entries, _remove_entries),
     Rule("keywords", "Messages that no search can find", _unindexed, _index_messages),
     Rule(
         "keywords",

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from memengine.embed import Vectors
 from memengine.models import Tier
-from memengine.store.database import Connection, bump_revision, get_meta, key_list, set_meta, tuples
+from memengine.store.database import Connection, bump_revision, garbled, get_meta, key_list, set_meta, tuples
 from memengine.text.sentences import Span
 
 Table = Literal["chunks", "staged_chunks"]
 
 _STORED = np.dtype("<f2")
-_WIDENED = np.arange(2**16, dtype="<u2").view(_STORED).astype(np.float32)  # looking up is faster than converting
+_WIDENED = np.arange(2**16, dtype="<u2").view(_STORED).astype(np.float32)
+"""Every float16 as a float32, by its bits. Looking one up is faster than converting it."""
 
 
 class Chunk(NamedTuple):
@@ -138,5 +139,6 @@ def encode(vectors: Vectors) -> list[bytes]:
 
 
 def decode(blobs: Sequence[bytes]) -> Vectors:
-    width = len(blobs[0]) // _STORED.itemsize if blobs else 0
-    return _WIDENED.take(np.frombuffer(b"".join(blobs), dtype="<u2")).reshape(len(blobs), width)
+    with garbled("A vector"):
+        width = len(blobs[0]) // _STORED.itemsize if blobs else 0
+        return _WIDENED.take(np.frombuffer(b"".join(blobs), dtype="<u2")).reshape(len(blobs), width)

@@ -18,6 +18,7 @@ Connection = sqlite3.Connection
 
 FILE_NAME = "memory.sqlite3"
 _CACHE_KB = 32_768  # at most, for each connection
+_NOT_TEXT = "Could not decode to UTF-8"  # an error of Python's module, which has no code
 _BUSY_SECONDS = 120  # for another program; our own writers take turns, and wait without limit
 
 
@@ -177,9 +178,18 @@ def transaction(db: Connection, begin: str = "BEGIN IMMEDIATE") -> Iterator[None
 
 
 def is_damage(error: BaseException | None) -> bool:
-    """Whether SQLite found its file malformed, or a table missing or at odds with another."""
+    """Whether SQLite found its file malformed, a table missing or at odds with another, or text that is none."""
     codes = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
-    return _code(error) in codes
+    return _code(error) in codes or (isinstance(error, sqlite3.Error) and str(error).startswith(_NOT_TEXT))
+
+
+@contextmanager
+def garbled(what: str) -> Iterator[None]:
+    """Around the conversion of rows that a repair can make again. SQLite checks no column's type."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise StoreError(f"{what} in the store is garbled ({error}). Run `memengine doctor --repair`.") from error
 
 
 def get_meta(db: Connection, key: str, default: Any = None) -> Any:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from memengine import transcript
 from memengine.models import Item, Kind, Tier
-from memengine.store.database import Connection, insert, key_list, tuples
+from memengine.store.database import Connection, garbled, insert, key_list, tuples
 from memengine.store.postings import scoped
 from memengine.store.rows import Session, Stored
 from memengine.text.periods import anchors
@@ -99,7 +99,11 @@ def listing(db: Connection, namespace: int, tier: Tier, after: int) -> NDArray[n
     """The entries that came after `after`, in the order of their keys. An unknown time is NaN."""
     columns = ", ".join(LISTED)
     query = f"SELECT {columns} FROM entries WHERE namespace = ? AND tier = ? AND key > ? ORDER BY key"
-    return np.fromiter(tuples(db, query, (namespace, tier, after)), list(LISTED.items()))
+    with garbled("An entry"):
+        found = np.fromiter(tuples(db, query, (namespace, tier, after)), list(LISTED.items()))
+        if not all(isinstance(name, str) for name in set(found["speaker"])):
+            raise TypeError("its speaker is not text")
+    return found
 
 
 def open_requests(db: Connection, namespace: int) -> dict[int, str]:

@@ -11,7 +11,16 @@ from tests.faults.support import files, garble_table, sql
 from tests.support import notes
 
 SECOND = "(SELECT key FROM summaries WHERE generation = 1 ORDER BY key LIMIT 1 OFFSET 2)"
+GARBLED = [
+    ("keywords", "UPDATE entries SET length = 'x' WHERE key = 50"),
+    ("keywords", "UPDATE entries SET time = 'x' WHERE key = 50"),
+    ("keywords", "UPDATE entries SET speaker = x'ff' WHERE key = 50"),
+    ("keywords", "UPDATE entries SET speaker = CAST(x'ff' AS TEXT) WHERE key = 50"),
+    ("vectors", "UPDATE chunks SET vector = substr(vector, 3) WHERE entry = 50"),
+    ("vectors", "UPDATE chunks SET vector = 7 WHERE entry = 50"),
+]
 DAMAGE = [
+    *GARBLED,
     ("summaries", f"DELETE FROM summaries WHERE key = {SECOND}"),
     ("summaries", f"UPDATE summaries SET last_message = last_message - 1 WHERE key = {SECOND}"),
     ("summaries", f"UPDATE summaries SET dropped = '[' WHERE key = {SECOND}"),
@@ -26,7 +35,6 @@ DAMAGE = [
     ("keywords", "DELETE FROM entries WHERE key = 50"),
     ("keywords", "DELETE FROM entries WHERE item IS NOT NULL"),
     ("vectors", "DELETE FROM chunks WHERE key = 50"),
-    ("vectors", "UPDATE chunks SET vector = substr(vector, 3) WHERE key = 50"),
     ("archive", "DROP INDEX entries_to_embed"),
     ("archive", "DROP TRIGGER entry_deleted"),
 ]
@@ -55,6 +63,16 @@ def test_damage_is_found_and_left_until_a_repair(store, reopen, part, damage):
     after = memory.doctor(repair=True)
     assert (after.ok, after.pending, after.repaired) == (True, [], found.damage)
     assert state(memory) == sound
+
+
+@pytest.mark.parametrize("damage", [damage for _, damage in GARBLED])
+def test_a_search_that_meets_a_garbled_row_points_to_the_repair(store, reopen, damage):
+    sql(store, damage)
+    memory = reopen()
+    with pytest.raises(StoreError, match="doctor --repair"):
+        memory.search("number 44")
+    assert memory.doctor(repair=True).ok
+    assert "number 44" in memory.search("number 44")[0].text
 
 
 def test_pending_work_is_not_damage_and_a_repair_keeps_valid_summaries(reopen):
@@ -91,6 +109,15 @@ def test_a_damaged_archive_is_reported_and_not_called_repaired(store, damage):
     sql(store, damage) if damage else garble_table(store, "messages")
     done = command("doctor", "--repair", "--store", store)
     assert done.exit_code == 1 and "Restore a backup" in done.stdout
+
+
+def test_a_message_that_is_not_text_fails_only_the_searches_that_meet_it(store, reopen):
+    sql(store, "UPDATE messages SET content = CAST(x'ff' AS TEXT) WHERE content LIKE '%number 44 %'")
+    memory = reopen()
+    with pytest.raises(StoreError, match="restore a backup"):
+        memory.search("number 44")
+    assert "archive" in {finding.part for finding in memory.doctor(repair=True).damage}
+    assert "number 901" in memory.scoped("other").search("number 901")[0].text
 
 
 def test_an_emptied_archive_is_not_taken_for_a_new_store(store, reopen):
