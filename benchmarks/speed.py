@@ -6,8 +6,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -83,19 +86,20 @@ def warm_recall(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, float
     return {name: 1000 * median(each[_WARM_UP:]) for name, each in seconds.items()}
 
 
-def running_session(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, float]:
-    """`add` and `context`, turn by turn, at the end of one session of `turns`."""
-    said = [turn for each in corpus.sessions(turns + _TURNS) for turn in each]
-    with tempfile.TemporaryDirectory(dir=folder) as scratch, Memory(scratch, background=False) as memory:
-        memory.add(said[:turns], session="long")
-        window = partial(memory.context, "long", max_tokens=4_000)
-        window()
-        pairs = [(timed(partial(memory.add, turn, session="long")), timed(window)) for turn in said[turns:]]
-    adds, windows = zip(*pairs, strict=True)
-    return {
-        f"{name} after {turns} turns, ms": 1000 * sum(each) / _TURNS
-        for name, each in (("add", adds), ("context", windows))
-    }
+def running_sessions(corpus: ChatCorpus, lengths: Sequence[int], folder: Path) -> dict[str, float]:
+    """`add` and `context` at the end of a session of each length, in a store of its own. The sessions take turns."""
+    said = [turn for each in corpus.sessions(max(lengths) + _TURNS) for turn in each]
+    milliseconds: dict[str, float] = defaultdict(float)
+    with ExitStack() as stack:
+        memories = {turns: stack.enter_context(Memory(folder / str(turns), background=False)) for turns in lengths}
+        for turns, memory in memories.items():
+            memory.add(said[:turns], session="long")
+            memory.context("long", max_tokens=4_000)
+        for turn, (turns, memory) in product(said[-_TURNS:], memories.items()):
+            add, context = partial(memory.add, turn, session="long"), partial(memory.context, "long", max_tokens=4_000)
+            for name, call in (("add", add), ("context", context)):
+                milliseconds[f"{name} after {turns} turns, ms"] += 1000 * timed(call) / _TURNS
+    return {name: round(mean, 2) for name, mean in milliseconds.items()}
 
 
 def main() -> None:
@@ -117,9 +121,9 @@ def main() -> None:
         found[large] = ingest(corpus, large, sizes[large])
         for turns, folder in sizes.items():
             found[turns] |= cold_starts(corpus, folder) | warm_recall(corpus, turns, folder)
-            found[turns] |= running_session(corpus, turns // 5, folder)
             print(turns, found[turns], file=sys.stderr)
             figures[f"{turns} turns"] = {name: round(value, 2) for name, value in found[turns].items()}
+        figures["one session"] = running_sessions(corpus, [turns // 5 for turns in sizes], Path(scratch, "sessions"))
     report(figures)
 
 
