@@ -69,7 +69,8 @@ class Memory:
 
     Args:
         path: The store's folder, which is made if need be. The default is in the user's data folder.
-        namespace: Whose memory this is. No call reads or writes another's, except those on the whole store.
+        namespace: Whose memory this is. No call reads or writes another's, except those on the whole store
+            and an `ingest` with `other_namespaces`.
         config: A TOML recipe of settings.
         **settings: Those of docs/settings.md.
     """
@@ -89,6 +90,7 @@ class Memory:
         )
         self._owner: Memory | None = None
         self._opened = {namespace: None}
+        self._imported_into: dict[str, dict[str, None]] = {}  # by the namespace whose `ingest` wrote to them
         # Also runs at exit: a thread that is inside torch when the interpreter ends would abort it.
         weakref.finalize(self, self._engines.finalize)
         self._engine.changed(namespace)
@@ -211,6 +213,7 @@ class Memory:
         dry_run: bool = False,
         include_forgotten: bool = False,
         embed_ahead: bool = False,
+        other_namespaces: bool = True,
     ) -> IngestResult:
         """Add a transcript file, or every one in an archive or a folder. What is there already is skipped.
 
@@ -221,6 +224,8 @@ class Memory:
             dry_run: Report what would be added, and write nothing.
             include_forgotten: Add messages again that were forgotten.
             embed_ahead: Embed while reading, which shortens a `flush` that follows.
+            other_namespaces: Whether a file may send records to other namespaces, as mem0's does by `user_id`.
+                If False, those are left out and reported in `problems`.
 
         Raises:
             FormatError: Nothing could be read. Lesser faults are in the result's `problems`.
@@ -230,14 +235,19 @@ class Memory:
         engine, source = self._engine, arguments.path("The path", path)
         if date_order is not None:
             arguments.choice("date_order", date_order, DateOrder)
-        options = Options(date_order, dry_run, self.settings.redact, include_forgotten)
+        arguments.flag("other_namespaces", other_namespaces)
+        options = Options(date_order, dry_run, self.settings.redact, include_forgotten, other_namespaces)
         with engine.embedding_ahead(self._namespace) if embed_ahead and not dry_run else nullcontext():
             result = ingest(engine.store, self._namespace, source, progress or no_progress, options)
-        engine.changed(self._namespace)
+        written = dict.fromkeys([self._namespace, *([] if dry_run else result.namespaces)])
+        self._opened.update(written)
+        self._imported_into.setdefault(self._namespace, {}).update(written)
+        for namespace in written:
+            engine.changed(namespace)
         return result
 
     def flush(self, *, timeout: float | None = None, progress: Progress | None = None) -> None:
-        """Summarise and embed everything that is pending here and in the views of this memory.
+        """Summarise and embed everything that is pending here, in this memory's views and where its imports wrote.
 
         Args:
             timeout: Seconds to wait. The default is no limit.
@@ -247,7 +257,8 @@ class Memory:
             FlushTimeoutError: The time ran out. The work goes on.
         """
         timeout = arguments.seconds("timeout", timeout)
-        job = self._engine.flush([self._namespace] if self._owner else list(self._opened), progress or no_progress)
+        own = self._imported_into.get(self._namespace, [self._namespace])
+        job = self._engine.flush(list(own if self._owner else self._opened), progress or no_progress)
         if not wait([job], timeout).done:
             raise FlushTimeoutError(
                 f"Work was still pending after {timeout} s. It goes on; flush again, with a longer timeout."

@@ -69,6 +69,8 @@ def ingest(
         _print_plan(result)
     else:
         _print_outcome(result)
+    if not json and set(result.namespaces) - {memory.namespace}:
+        say(f"Each user has a namespace: {', '.join(result.namespaces)}. Give --namespace to ask one.")
     raise Exit(1 if result.problems else 0)
 
 
@@ -133,6 +135,7 @@ def _together(results: Sequence[IngestResult]) -> IngestResult:
         redacted=sum(each.redacted for each in results),
         forgotten=sum(each.forgotten for each in results),
         corrected=sum(each.corrected for each in results),
+        namespaces=list(dict.fromkeys(name for each in results for name in each.namespaces)),
     )
 
 

@@ -12,7 +12,7 @@ from memengine.ingest.records import Record
 from memengine.model import dialects
 from memengine.model.dialects import Piece
 from memengine.model.fields import Fields, fields_of
-from memengine.model.message import Message
+from memengine.model.message import Message, fix_surrogates
 from memengine.text.dates import AmbiguousDateError, DateOrder, parse_time, shown_order
 
 ANSWERED = "The user answered."
@@ -53,6 +53,8 @@ class Conversation:
     """
     injected: list[str] = field(default_factory=list)
     """Texts that the program wrote as turns of the user's. They are left out, but an earlier import may have them."""
+    namespace: str | None = None
+    """Whose it is, if the file holds the memory of several users."""
 
 
 @dataclass
@@ -68,6 +70,7 @@ class Checked:
     undone: set[str]
     """The ids of turns that are not part of it, though an earlier import may have stored them."""
     injected: list[str]
+    namespace: str | None
     format: str | None = None
 
 
@@ -110,6 +113,7 @@ def check(conversation: Conversation, date_order: DateOrder | None) -> Checked:
         problems[: limits.BAD_LINES],
         undone | conversation.undone,
         conversation.injected,
+        conversation.namespace and fix_surrogates(conversation.namespace),
     )
 
 

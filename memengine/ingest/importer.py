@@ -27,6 +27,10 @@ _IN_DOUBT = (
     "it may be the forgotten session {name!r}, which an earlier release read differently, so it was left out. "
     "If it is another conversation, give --include-forgotten (`include_forgotten` in Python)."
 )
+_OTHER_NAMESPACE = (
+    "it has records for the namespace {other!r:.80}, and this import may write only to {own!r:.80}, so they were left "
+    "out. Import the file into that namespace, or with `other_namespaces=True`."
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Options:
     dry_run: bool
     redact: bool
     include_forgotten: bool
+    other_namespaces: bool = True
 
 
 @dataclass
@@ -46,6 +51,7 @@ class _File:
     revision: int = 0
     format: str | None = None
     sessions: dict[str, None] = field(default_factory=dict)
+    namespaces: dict[str, None] = field(default_factory=dict)
     added: int = 0
     skipped: int = 0
     redacted: int = 0
@@ -90,10 +96,15 @@ def ingest(store: Store, namespace: str, path: Path, progress: Progress, options
 def read_sessions(path: Path, options: Options) -> tuple[dict[str, list[Message]], list[Problem]]:
     """What `ingest` finds, with no store to keep it and no model set up."""
     with TemporaryDirectory() as scratch, closing(Store(Path(scratch))) as store:
-        problems = ingest(store, "scratch", path, no_progress, options).problems
+        result = ingest(store, "scratch", path, no_progress, options)
         with store.read() as db:
-            sessions = db.archive.sessions("scratch")
-            return {each.name: [stored.message for stored in db.archive.messages(each)] for each in sessions}, problems
+            return {
+                each.name if namespace == "scratch" else f"{namespace}/{each.name}": [
+                    stored.message for stored in db.archive.messages(each)
+                ]
+                for namespace in result.namespaces
+                for each in db.archive.sessions(namespace)
+            }, result.problems
 
 
 def _result(files: list[_File]) -> IngestResult:
@@ -110,6 +121,7 @@ def _result(files: list[_File]) -> IngestResult:
         redacted=sum(file.redacted for file in files),
         forgotten=sum(file.forgotten for file in files),
         corrected=sum(file.corrected for file in files),
+        namespaces=list(dict.fromkeys(name for file in files for name in file.namespaces)),
     )
 
 
@@ -165,6 +177,7 @@ class _Importer:
         if earlier:
             file.format, file.sessions = earlier.format, dict.fromkeys(earlier.sessions)
             file.skipped, file.unchanged = earlier.messages, True
+            file.namespaces[self._namespace] = None
 
     def _parse(self, file: _File) -> None:
         source = file.source
@@ -176,6 +189,9 @@ class _Importer:
             if isinstance(outcome, str):
                 file.problems.append(outcome)
                 continue
+            if (namespace := self._namespace_of(outcome[1])) != self._namespace and not self._options.other_namespaces:
+                file.problems.append(_OTHER_NAMESPACE.format(other=namespace, own=self._namespace))
+                continue
             outcome[1].format = reading.format
             self._waiting.append((file, *outcome))
             self._fill += _share_of_batch(outcome[1])
@@ -185,10 +201,13 @@ class _Importer:
         if not file.problems and not self._options.dry_run:
             self._finished.append(file)
 
+    def _namespace_of(self, conversation: Checked) -> str:
+        return conversation.namespace or self._namespace
+
     def _drafts(self, file: _File, number: int, conversation: Checked) -> list[appending.Draft]:
         """For the messages that are likely to be new: those that the session of this name lacks."""
         with self._store.read() as db:
-            session = db.archive.find_session(self._namespace, _name(file, number, conversation))
+            session = db.archive.find_session(self._namespace_of(conversation), _name(file, number, conversation))
             held = db.archive.keys_by_id(session) if session else {}
         new = (message for message in placement.whole(conversation) if message.id not in held)
         return [appending.draft(message, redact=self._options.redact) for message in new]
@@ -196,7 +215,8 @@ class _Importer:
     def _append(
         self, db: Snapshot, file: _File, number: int, conversation: Checked, drafts: list[appending.Draft]
     ) -> None:
-        namespace, origin, name = self._namespace, file.source.origin, _name(file, number, conversation)
+        namespace, origin = self._namespace_of(conversation), file.source.origin
+        name = _name(file, number, conversation)
         name = placement.session_for(db, namespace, name, origin, conversation, file.sessions, self._namesakes)
         offered = placement.messages_for(db, namespace, name, conversation)
         session, redact = db.archive.find_session(namespace, name), self._options.redact
@@ -211,7 +231,7 @@ class _Importer:
         if number == 1:
             self._remove_saved_results(db, file)
         if messages:
-            file.sessions[name] = None
+            file.sessions[name] = file.namespaces[namespace] = None
         file.added += result.added
         file.skipped += len(offered) - result.added
         file.redacted += result.redacted
@@ -235,7 +255,7 @@ class _Importer:
         offered: list[Message],
         correction: Correction,
     ) -> list[Message]:
-        screening = Screening(db, self._namespace, name, offered, any_name=conversation.may_rename)
+        screening = Screening(db, self._namespace_of(conversation), name, offered, any_name=conversation.may_rename)
         messages, known = screening.unforgotten(), correction.misread.known | correction.keys.keys()
         doubtful = screening.perhaps_forgotten(known) if misreads.are_possible(conversation.format, offered) else []
         is_its_session = len(messages) < len(offered) or any(message.id in known for message in offered)
@@ -254,6 +274,7 @@ class _Importer:
             file.format
             and not file.problems
             and not file.forgotten
+            and file.namespaces.keys() <= {self._namespace}  # a record of an import watches one namespace's sessions
             and file.revision == db.meta.version(self._namespace).revision
         ):
             done = Import(file.format, list(file.sessions), file.added + file.skipped)

@@ -248,6 +248,8 @@ class IngestResult(Model):
     """Messages that were left out because they had been forgotten. They count as skipped, too."""
     corrected: int = 0
     """Stored messages that were removed or replaced: the file has undone them, or an earlier release misread them."""
+    namespaces: list[str] = Field(default_factory=list)
+    """Those that the sessions are in. Only a file that names users, as mem0's does, reaches beyond the caller's."""
 
 
 class SessionInfo(Model):
