@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,10 +21,11 @@ from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
 from memengine.facts.briefing import Briefing, briefing
 from memengine.facts.corrections import correcting
 from memengine.facts.known import Known
+from memengine.facts.listing import Selection, history, listing
 from memengine.index.appending import append, draft
 from memengine.index.reading import REMEMBERED
 from memengine.llm.client import Client
-from memengine.maintenance.edit import compare, edit, follow
+from memengine.maintenance.edit import compare, edit, follow, rewind
 from memengine.maintenance.facts import forget_fact
 from memengine.maintenance.forget import forget, purge
 from memengine.maintenance.fork import fork
@@ -38,6 +40,7 @@ from memengine.model.results import (
     IngestResult,
     Kind,
     Mode,
+    Pending,
     Progress,
     Recall,
     SessionInfo,
@@ -204,6 +207,24 @@ class Memory:
             follow(self._engine.store, self._namespace, found, edited, redact=self.settings.redact)
         return self.add(new, session=session)
 
+    def rewind(self, session: str, *, start: str) -> int:
+        """Take back a session's last turns, as when a request is edited or a reply regenerated.
+
+        Unlike forgotten turns, they may be added again, and their copies in forks stay.
+
+        Args:
+            session: Its name.
+            start: The id of the first message to go.
+
+        Returns:
+            How many messages went.
+        """
+        with self._engine.store.read() as db:
+            found, first = self._find(db, session, start)
+        removed = rewind(self._engine.store, found, first.key)
+        self._engine.changed(self._namespace)
+        return removed
+
     def ingest(
         self,
         path: str | os.PathLike[str],
@@ -326,6 +347,8 @@ class Memory:
         until: Time | None = None,
         where: Mapping[str, Any] | None = None,
         now: Time | None = None,
+        exclude_session: str | None = None,
+        exclude_from: str | None = None,
         coverage_threshold: float | None = None,
         explain: bool = False,
     ) -> Recall:
@@ -340,6 +363,8 @@ class Memory:
             until: Only what was said before this time.
             where: Only messages whose metadata has these values.
             now: What "last week" is counted from. It ranks, and never filters.
+            exclude_session: A session that the reader has in its context. It is not shown, but can outdate what is.
+            exclude_from: The id of the first message of that session which the reader has. The default is all.
             coverage_threshold: In place of the setting of that name.
             explain: Add `.explanation`: each candidate's signals, the check's features, and what was left out and why.
         """
@@ -352,9 +377,9 @@ class Memory:
             threshold=arguments.share("coverage_threshold", threshold),
             explain=arguments.flag("explain", explain),
         )
-        return self._engine.search(
-            self._namespace, _question(query, now), arguments.filters(session, since, until, where), run
-        )
+        filters = arguments.filters(session, since, until, where)
+        filters = replace(filters, in_context=arguments.in_context(exclude_session, exclude_from))
+        return self._engine.search(self._namespace, _question(query, now), filters, run)
 
     def ask(
         self,
@@ -532,31 +557,48 @@ class Memory:
         *,
         session: str | None = None,
         kind: Kind | None = None,
+        matching: str | None = None,
         outdated: bool = False,
         limit: int | None = 1000,
         after: str | None = None,
+        newest_first: bool = False,
     ) -> list[Fact]:
         """What memory holds, in the order in which it was added.
 
         Args:
             session: Only this session's.
             kind: Only those of this kind.
+            matching: Only those that have all of these words, in any form.
             outdated: Also those that no longer hold.
             limit: The most to return.
             after: The last id of the page before.
+            newest_first: List from the end.
         """
         arguments.flag("outdated", outdated)
         if kind is not None:
             arguments.choice("kind", kind, Kind)
         name, most = None if session is None else arguments.name("session", session), arguments.limit(limit)
+        words = None if matching is None else arguments.query(matching)
+        selection = Selection(kind, words, arguments.flag("newest_first", newest_first))
 
         def page(known: Known) -> list[Fact]:
             if (found := name and known.db.archive.find_session(self._namespace, name)) is None and name:
                 return []
-            listed = known.listing(found or None, None if after is None else arguments.name("after", after))
-            return list(islice((f for f in listed if kind in (None, f.kind) and (outdated or not f.outdated)), most))
+            listed = listing(known, found or None, selection, None if after is None else arguments.name("after", after))
+            return list(islice((fact for fact in listed if outdated or not fact.outdated), most))
 
         return self._facts(page)
+
+    def history(self, fact: str) -> list[Fact]:
+        """A fact among those that it replaced and those that replaced it, oldest first.
+
+        Args:
+            fact: Its id.
+
+        Raises:
+            NotFoundError: There is no such fact.
+        """
+        return self._facts(lambda known: history(known, arguments.name("The fact's id", fact)))
 
     def summaries(
         self, session: str | None = None, *, after: str | None = None, limit: int | None = None
@@ -630,6 +672,11 @@ class Memory:
         return export(self._engine.store, self._namespace, arguments.path("The path", path), overwrite=overwrite)
 
     # The whole store
+
+    def pending(self) -> Pending:
+        """The work that waits in all namespaces together."""
+        with self._engine.store.read() as db:
+            return Pending(summary=db.archive.count_unsummarized(), embedding=db.chunks.count_to_embed(None))
 
     def purge(self, *, timeout: float | None = 60, progress: Progress | None = None) -> None:
         """Rewrite the store's files without what was forgotten, in any namespace.

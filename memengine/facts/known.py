@@ -1,7 +1,7 @@
 """The facts of a namespace in one snapshot, as hits and as `Fact`s, with what no longer holds marked."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import nan
 
@@ -20,7 +20,6 @@ from memengine.tagging import pairs, progress, speech
 _ID = re.compile(r"f([0-9a-f]{1,15})-([0-9a-f]{12})")
 _MAX_IN_A_WINDOW = 400
 _MIN_ITEM_LENGTH = 20  # characters
-_PAGE = 64  # messages
 _MIN_SHARE_SHOWN = 0.6  # of a fact's terms, for a text in other words to count as giving it
 _MIN_ECHO = 0.6  # the rarity that a reply must share with an outdated fact to repeat it
 
@@ -109,24 +108,10 @@ class Known:
             ids = [*([before.id] if before else []), *ids]
         return hit.model_copy(update={"text": table["text"][row], "kind": table.kind(row), "message_ids": ids})
 
-    def listing(self, session: Session | None, after: str | None) -> Iterator[Fact]:
-        """In the order of their messages."""
-        first = 0
-        if after is not None:
-            message, last = self.find(after)
-            if session is None or session.name == last.session:
-                own = self.of_message(message)
-                yield from own[own.index(last) + 1 :]
-            first = message + 1
-        while messages := self.db.facts.holders(self.namespace, session.key if session else None, first, _PAGE):
-            self.resolver.prepare(row for message in messages for row in self.table.of_message(message))
-            yield from (fact for message in messages for fact in self.of_message(message))
-            first = messages[-1] + 1
-
     def find(self, fact_id: str) -> tuple[int, Fact]:
         """The key of its message, and the fact."""
         message = int(parsed[1], 16) if (parsed := _ID.fullmatch(fact_id)) else 0
-        for holder in self.db.facts.holders(self.namespace, None, message, 1, last=message):
+        for holder in self.db.facts.holders(self.namespace, None, message, message, 1):
             for fact in self.of_message(holder):
                 if fact.id == fact_id:
                     return holder, fact

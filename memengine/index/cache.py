@@ -68,14 +68,19 @@ class TierCache:
             self._chunk_rows, self._newest_chunk = None, int(chunks["key"][-1])
         self._additions = additions
 
-    def table(self, db: Snapshot, filters: Filter, session: int | None) -> EntryTable:
-        """The entries that pass. An item passes if all of its sources do. `session` is the key of the filter's."""
+    def table(self, db: Snapshot, filters: Filter, session: int | None, excluded: tuple[int, int]) -> EntryTable:
+        """The entries that pass. An item passes if all of its sources do.
+
+        `session` is the key of the filter's. `excluded` has those of a session and of its first message to leave out.
+        """
         table = self._table
         if filters == Filter():
             return table
         passing = ~table.mask(table.rows(filters.without))
         if session is not None:
             passing &= table["session"] == session
+        if filters.in_context:
+            passing &= (table["session"] != excluded[0]) | (table["message"] < excluded[1])
         if filters.since or filters.until:
             passing &= self._within(db, filters)
         for name, value in filters.where.items():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil
 from typing import TypeVar, get_args
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from memengine.config import Settings
 from memengine.embed import Vectors
+from memengine.errors import NotFoundError
 from memengine.index import keywords
 from memengine.index.analysis import catch_up_tags, has_stale_tags, to_hit
 from memengine.index.cache import Caches, NamespaceCache, TierCache
@@ -176,8 +177,8 @@ class Search:
         return list(zip(hits, nearest, strict=True))
 
     def facts(self, filters: Filter) -> tuple[FactTable, Mask | None]:
-        """The namespace's facts, and which of them pass, unless all do."""
-        facts = self.cache.facts(self.db, self.version)
+        """The namespace's facts, and which of them pass, unless all do. One in the reader's context still holds."""
+        facts, filters = self.cache.facts(self.db, self.version), replace(filters, in_context=None)
         if filters == Filter():
             return facts, None
         passing = self._scope("archive", filters)[1].rows(facts["message"], "message") >= 0
@@ -207,8 +208,18 @@ class Search:
         if tier not in self._tables or self._tables[tier][0] != filters:
             session = self.db.archive.find_session(self.namespace, filters.session) if filters.session else None
             key = None if filters.session is None else session.key if session else 0
-            self._tables[tier] = filters, cache.table(self.db, filters, key)
+            self._tables[tier] = filters, cache.table(self.db, filters, key, self._excluded(filters))
         return cache, self._tables[tier][1]
+
+    def _excluded(self, filters: Filter) -> tuple[int, int]:
+        name, start = filters.in_context or (None, None)
+        if name is None or (session := self.db.archive.find_session(self.namespace, name)) is None:
+            return 0, 0
+        if start is None:
+            return session.key, 0
+        if (first := self.db.archive.find_message(session, start)) is None:
+            raise NotFoundError(f"Session {name!r:.80} has no message with the id {start!r:.80}. Check exclude_from.")
+        return session.key, first.key
 
     def _similar(self, cache: TierCache, table: EntryTable, text: str) -> tuple[Scores, Rows]:
         rows = cache.chunk_rows(table)

@@ -32,6 +32,8 @@ class Filter:
     where: Mapping[str, Any] = field(default_factory=dict)
     without: tuple[int, ...] = ()
     """The keys of entries to leave out."""
+    in_context: tuple[str, str | None] | None = None
+    """A session whose turns the reader has already, and the id of the first of those unless it has all."""
 
 
 def name(what: str, value: object) -> str:
@@ -130,6 +132,13 @@ def filters(session: str | None, since: Time | None, until: Time | None, where: 
         raise InvalidInputError(f"where is {shown(where)}. Give a dict of metadata keys and JSON values.") from None
     session = None if session is None else name("session", session)
     return Filter(session, time("since", since), time("until", until), fields)
+
+
+def in_context(session: str | None, start: str | None) -> tuple[str, str | None] | None:
+    if session is None and start is not None:
+        raise InvalidInputError("exclude_from is a message's id. Name its session in exclude_session.")
+    first = None if start is None else name("exclude_from", start)
+    return None if session is None else (name("exclude_session", session), first)
 
 
 def statement(text: object) -> str:

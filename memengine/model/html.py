@@ -1,21 +1,20 @@
 """Results as HTML, for Jupyter. All that comes from a store is escaped."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING
 
 from memengine.model import rendering
+from memengine.model.comparison import Passage, compare
 from memengine.model.message import Message
-from memengine.model.results import Item, Recall, Summary
-from memengine.text.sentences import sentence_spans
+from memengine.model.results import Recall, Summary
 from memengine.text.terms import terms
 
 if TYPE_CHECKING:
     from memengine.memory import Memory
 
-_KEPT = 0.8  # the share of a sentence's terms that its message's items must hold
 _MAX_DROPPED = 200  # terms that are listed
 _MAX_LABEL_LENGTH = 24  # characters
 _CELL = "text-align:left;vertical-align:top;white-space:pre-wrap;overflow-wrap:break-word"
@@ -79,21 +78,14 @@ def beside_source(memory: "Memory", summary: Summary) -> Beside:
 
 
 def _compared(message: Message, summary: Summary) -> list[str]:
-    items = [item for item in summary.items if message.id in item.message_ids]
-    marked = "".join(_marked(rendering.body(message), items, set(summary.dropped)))
-    return [escape(rendering.speaker(message)), marked, escape("\n".join(item.text for item in items))]
+    row, lost = compare(message, summary), set(summary.dropped)
+    marked = "".join(_marked(passage, lost) for passage in row.passages)
+    return [escape(row.speaker), marked, escape("\n".join(item.text for item in row.items))]
 
 
-def _marked(text: str, items: Sequence[Item], lost: set[str]) -> Iterator[str]:
-    """Judged by terms and not by letters, as a summariser may reword what it keeps."""
-    quoted, end = " ".join(item.text for item in items), 0
-    held = set(terms(quoted))
-    for start, stop in sentence_spans(text):
-        sentence, own = text[start:stop], set(terms(text[start:stop]))
-        is_kept = len(own & held) >= _KEPT * len(own) if own else sentence in quoted
-        words = "".join(_word(word, lost) for word in re.split(r"(\s+)", sentence))
-        yield escape(text[end:start]) + (words if is_kept else f'<mark style="{_DROPPED}">{words}</mark>')
-        end = stop
+def _marked(passage: Passage, lost: set[str]) -> str:
+    words = "".join(_word(word, lost) for word in re.split(r"(\s+)", passage.text))
+    return f'<mark style="{_DROPPED}">{words}</mark>' if passage.dropped else words
 
 
 def _word(word: str, lost: set[str]) -> str:

@@ -36,7 +36,7 @@ def no_progress(stage: str, done: int, total: int) -> None:
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", json_schema_serialization_defaults_required=True)
 
 
 class Item(Model):
@@ -274,6 +274,13 @@ class Usage(Model):
     """Replies that were thrown away: malformed, cut short, or failing a check."""
     fallbacks: int = 0
     """Blocks that the default summariser took over."""
+
+
+class Pending(Model):
+    summary: int
+    """Messages that no summary covers yet. A session's last block waits until it is full, or for a `flush`."""
+    embedding: int
+    """Messages and items that have no vector yet."""
 
 
 class Stats(Model):

@@ -135,6 +135,11 @@ class Archive(Queries):
         )
         return {Session(*row[:3]): row[3] for row in rows}
 
+    def count_unsummarized(self) -> int:
+        """In the whole store."""
+        query = "SELECT count(*) FROM messages INDEXED BY messages_to_summarize WHERE summary IS NULL"
+        return int(self._db.execute(query).fetchone()[0])
+
     def count_messages(self, namespace: str) -> int:
         query = "SELECT count(*) FROM messages WHERE session IN (SELECT key FROM sessions WHERE namespace = ?)"
         return int(self._db.execute(query, (self.namespace_key(namespace),)).fetchone()[0])

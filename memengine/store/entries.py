@@ -182,6 +182,12 @@ class Entries(Queries):
             self._db.execute("SELECT 1 FROM keywords WHERE keywords MATCH ? LIMIT 1", (phrase,)).fetchone() is not None
         )
 
+    def messages_with(self, namespace: int, tier: Tier, terms: Iterable[str]) -> list[int]:
+        """The keys of the messages of the entries that hold all of these terms."""
+        wanted = " ".join(f'"{scoped(namespace, tier, [term])}"' for term in terms)
+        query = "SELECT e.message FROM keywords k CROSS JOIN entries e ON e.key = k.rowid WHERE keywords MATCH ?"
+        return [key for (key,) in tuples(self._db, query, (wanted,))]
+
     def vocabulary(self, namespace: int, tier: Tier, prefix: str) -> list[str]:
         """The terms that begin with `prefix`."""
         start = scoped(namespace, tier, [prefix])

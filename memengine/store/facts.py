@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memengine.model.message import Message
 from memengine.model.results import Item, Kind
-from memengine.store.rows import END, read_item, read_message
+from memengine.store.rows import read_item, read_message
 from memengine.store.sql import AMONG, Queries, key_list, tuples
 
 
@@ -147,14 +147,25 @@ class Facts(Queries):
         query = "SELECT i.text, e.key FROM entries e CROSS JOIN items i ON i.key = e.item WHERE e.message = ?"
         return dict(tuples(self._db, f"{query} ORDER BY e.key", (message,)))
 
-    def holders(self, namespace: int, session: int | None, first: int, limit: int, last: int = END) -> list[int]:
+    def holders(
+        self, namespace: int, session: int | None, first: int, last: int, limit: int, *, newest_first: bool = False
+    ) -> list[int]:
         """The keys of the namespace's messages, or one session's, from `first` to `last`."""
         scope = "session = :session" if session else "+namespace = :namespace"
         rows = self._db.execute(
-            f"SELECT key FROM messages WHERE {scope} AND key BETWEEN :first AND :last ORDER BY key LIMIT :limit",
+            f"SELECT key FROM messages WHERE {scope} AND key BETWEEN :first AND :last "
+            f"ORDER BY key {'DESC' if newest_first else 'ASC'} LIMIT :limit",
             {"namespace": namespace, "session": session, "first": first, "last": last, "limit": limit},
         )
         return [key for (key,) in rows]
+
+    def all_items(self, namespace: int, kind: Kind | None = None) -> Iterator[tuple[int, str]]:
+        """The key of each item's last source, and its text."""
+        query = (
+            "SELECT e.message, i.text FROM entries e CROSS JOIN items i ON i.key = e.item "
+            "WHERE e.namespace = ? AND e.tier = 'summaries' AND i.kind = coalesce(?, i.kind)"
+        )
+        return tuples(self._db, query, (namespace, kind))
 
     def clear(self) -> None:
         """All are read again."""

@@ -36,9 +36,12 @@ class Chunks(Queries):
         )
         return [row["key"] for row in rows]
 
-    def count_to_embed(self, namespace: int) -> int:
-        query = "SELECT count(*) FROM entries INDEXED BY entries_to_embed WHERE namespace = ? AND NOT embedded"
-        return int(self._db.execute(query, (namespace,)).fetchone()[0])
+    def count_to_embed(self, namespace: int | None) -> int:
+        """With None, in the whole store."""
+        query = (
+            "SELECT count(*) FROM entries INDEXED BY entries_to_embed WHERE namespace BETWEEN ? AND ? AND NOT embedded"
+        )
+        return int(self._db.execute(query, (0, END) if namespace is None else (namespace, namespace)).fetchone()[0])
 
     def put(self, found: Mapping[int, Sequence[Chunk]]) -> None:
         """Store each entry's chunks, unless it was deleted or embedded elsewhere meanwhile."""

@@ -74,6 +74,7 @@ _FORMATS = (
     ("Discord webhook", "discord.com/api/webhooks/ discordapp.com/api/webhooks/", rf"\d{{10,24}}/\K{_RANDOM}"),
     ("Telegram token", "api.telegram.org/bot", rf"\K\d{{6,12}}:{_URLSAFE}{{30,}}+"),
     ("Hugging Face token", "hf_ api_org_", f"{_ALNUM}{{34,}}+"),
+    ("memengine key", "memk_", f"{_HEX}{{72}}{_END}"),
     ("Groq key", "gsk_", f"{_ALNUM}{{40,}}+"),
     ("xAI key", "xai-", f"{_ALNUM}{{60,}}+"),
     ("npm token", "npm_", f"{_ALNUM}{{36,}}+"),

@@ -18,7 +18,7 @@ _MIN_REQUEST = 200  # with less left of it, a request could not be said to stay
 
 def excerpt(whole: Chat, message_id: str, limit: int, count: TokenCounter) -> Chat:
     """The longest excerpt within `limit` tokens, or else the pointer alone."""
-    gap = f"[… cut; read it whole with {wording.message_pointer(message_id)}]"
+    gap = wording.cut_mark(message_id)
     low, high = 0, limit * _MAX_CHARACTERS_A_TOKEN
     while high - low > 1 + low // 32:
         middle = (low + high) // 2

@@ -26,6 +26,7 @@ CREDENTIALS = {
     "Stripe webhook": "whsec" + "_" + noise(32),
     "Hugging Face": "hf" + "_" + noise(34),
     "Groq": "gsk" + "_" + noise(52),
+    "memengine": "memk" + "_" + "0a1b2c3d4e5f6789abcdef01" * 3,
     "xAI": "xai" + "-" + noise(80),
     "npm": "npm" + "_" + noise(36),
     "PyPI": "pypi" + "-AgE" + noise(90),
