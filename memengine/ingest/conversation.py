@@ -53,6 +53,8 @@ class Conversation:
     """
     injected: list[str] = field(default_factory=list)
     """Texts that the program wrote as turns of the user's. They are left out, but an earlier import may have them."""
+    may_change: bool = False
+    """A message may come again under its id, edited or completed, and then takes the place of the stored one."""
     namespace: str | None = None
     """Whose it is, if the file holds the memory of several users."""
 
@@ -70,6 +72,7 @@ class Checked:
     undone: set[str]
     """The ids of turns that are not part of it, though an earlier import may have stored them."""
     injected: list[str]
+    may_change: bool
     namespace: str | None
     format: str | None = None
 
@@ -113,6 +116,7 @@ def check(conversation: Conversation, date_order: DateOrder | None) -> Checked:
         problems[: limits.BAD_LINES],
         undone | conversation.undone,
         conversation.injected,
+        conversation.may_change,
         conversation.namespace and fix_surrogates(conversation.namespace),
     )
 

@@ -10,6 +10,7 @@ from memengine.ingest.conversation import Checked
 from memengine.ingest.forgotten import session_owner
 from memengine.ingest.misreads import Misreads
 from memengine.ingest.sources import Source
+from memengine.model.identity import difference
 from memengine.model.message import Message
 from memengine.model.results import AddResult
 from memengine.store import END, Session, Snapshot
@@ -42,6 +43,28 @@ def plan(db: Snapshot, session: Session | None, messages: Sequence[Message], con
     gone = {keys[each] for each in conversation.undone if each in keys and each not in live}
     old = [stored for stored in old if stored.key not in gone]
     return Correction(keys, gone, misreads.find(old, messages, keys, conversation.injected) if old else Misreads())
+
+
+def follow_edits(db: Snapshot, session: Session, messages: Sequence[Message], correction: Correction) -> list[Message]:
+    """Adds to `correction` what the file has in a newer form. Where it has an older one, the stored one is returned."""
+    result = []
+    for given in messages:
+        stored = db.archive.find_message(session, given.id) if given.id in correction.keys else None
+        if stored and difference(held := stored.message, given):
+            held_edit, given_edit = (str(each.metadata.get("edited", "")) for each in (held, given))
+            if given_edit < held_edit or (given_edit == held_edit and _is_unfinished(given, held)):
+                given = held
+            elif given_edit > held_edit or given.timestamp == held.timestamp:  # else its id is another message's
+                correction.misread.successors[stored.key] = given.id
+                correction.misread.known.add(given.id)
+        result.append(given)
+    return result
+
+
+def _is_unfinished(given: Message, held: Message) -> bool:
+    text, whole = given.content or "", held.content or ""
+    is_shorter = len(given.tool_calls) < len(held.tool_calls) or len(text) < len(whole)
+    return given.role == "assistant" and is_shorter and whole.startswith(text)
 
 
 def append(

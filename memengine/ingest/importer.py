@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from memengine.errors import FormatError, InvalidInputError
 from memengine.index import appending
-from memengine.ingest import correcting, misreads, placement, reader, sources, unpacking
+from memengine.ingest import correcting, former, misreads, placement, reader, sources, unpacking
 from memengine.ingest.conversation import Checked
 from memengine.ingest.correcting import Correction
 from memengine.ingest.forgotten import Screening
@@ -59,6 +59,7 @@ class _File:
     corrected: int = 0
     unchanged: bool = False
     problems: list[str] = field(default_factory=list)
+    earlier: former.FormerReading = field(default_factory=former.FormerReading)
 
     @property
     def path(self) -> str:
@@ -192,6 +193,9 @@ class _Importer:
             if (namespace := self._namespace_of(outcome[1])) != self._namespace and not self._options.other_namespaces:
                 file.problems.append(_OTHER_NAMESPACE.format(other=namespace, own=self._namespace))
                 continue
+            if outcome[0] == 1 and reading.format in reader.ONCE_MISREAD:
+                with self._store.read() as db:
+                    file.earlier = former.find(db, self._namespace, source, outcome[1], self._options.date_order)
             outcome[1].format = reading.format
             self._waiting.append((file, *outcome))
             self._fill += _share_of_batch(outcome[1])
@@ -217,11 +221,15 @@ class _Importer:
     ) -> None:
         namespace, origin = self._namespace_of(conversation), file.source.origin
         name = _name(file, number, conversation)
+        if number == 1:
+            self._remove_former_reading(db, file)
         name = placement.session_for(db, namespace, name, origin, conversation, file.sessions, self._namesakes)
         offered = placement.messages_for(db, namespace, name, conversation)
         session, redact = db.archive.find_session(namespace, name), self._options.redact
         correction = correcting.plan(db, session, offered, conversation)
         messages = self._unforgotten(db, file, name, conversation, offered, correction)
+        if session and conversation.may_change:
+            messages = correcting.follow_edits(db, session, messages, correction)
         if self._options.dry_run:
             result = appending.dry_run(db, namespace, name, messages, redact=redact, without=correction.going)
         else:
@@ -246,6 +254,15 @@ class _Importer:
                 remove_messages(db, session, keys)
                 db.archive.remove_if_empty(session)
 
+    def _remove_former_reading(self, db: Snapshot, file: _File) -> None:
+        for session, ids in file.earlier.stored.items():
+            held = db.archive.keys_by_id(session)
+            keys = [held[each] for each in ids if each in held]
+            file.corrected += len(keys)
+            if keys and not self._options.dry_run:
+                remove_messages(db, session, keys)
+                db.archive.remove_if_empty(session)
+
     def _unforgotten(
         self,
         db: Snapshot,
@@ -266,7 +283,7 @@ class _Importer:
         if doubtful and not is_its_session:
             file.problems.append(_IN_DOUBT.format(name=name))
         withheld = {message.id for message in doubtful}
-        return [message for message in messages if message.id not in withheld]
+        return file.earlier.unforgotten([message for message in messages if message.id not in withheld])
 
     def _record(self, db: Snapshot, file: _File) -> None:
         # A revision that has moved means that something was forgotten meanwhile, perhaps from this file.

@@ -53,9 +53,9 @@ def find(old: Sequence[Stored], messages: Sequence[Message], held: Container[str
         for each in old
         if each.message.id in by_id or (_MADE_ID.fullmatch(each.message.id) and each.message.timestamp in times)
     ]
-    not_said = set(map(_words, injected)) - {frozenset()}
+    not_said = set(map(words, injected)) - {frozenset()}
     for each in old if not_said else ():
-        if each.message.role == "user" and each.message.id not in by_id and _words(each.message.content) in not_said:
+        if each.message.role == "user" and each.message.id not in by_id and words(each.message.content) in not_said:
             found.successors[each.key] = None
     stored = [turn for turn in stored if turn.key not in found.successors]
     for turn in stored:
@@ -73,15 +73,19 @@ class _Turn:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return _words(self.message.content, *(call["function"]["arguments"] for call in self.message.tool_calls))
+        return words_of(self.message)
 
     @cached_property
     def all_words(self) -> frozenset[str]:
         """A misread moves words between the text, the speaker and the metadata."""
-        return self.words | _words(self.message.role, self.message.name, *map(str, self.message.metadata.values()))
+        return self.words | words(self.message.role, self.message.name, *map(str, self.message.metadata.values()))
 
 
-def _words(*texts: str | None) -> frozenset[str]:
+def words_of(message: Message) -> frozenset[str]:
+    return words(message.content, *(call["function"]["arguments"] for call in message.tool_calls))
+
+
+def words(*texts: str | None) -> frozenset[str]:
     plain = redacted(_NO_WORDS.sub("", "\n".join(filter(None, texts))))
     return frozenset(re.findall(r"[^\W_]+", _NO_WORDS.sub("", plain).casefold()))
 

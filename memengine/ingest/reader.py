@@ -3,20 +3,38 @@
 from collections.abc import Iterator
 
 from memengine.errors import FormatError, InvalidInputError
+from memengine.ingest import unread
 from memengine.ingest.conversation import Checked, Conversation, Found, check
 from memengine.ingest.formats import (
+    aider,
     chatgpt,
     claude_ai,
     claude_code,
     cline,
     codex,
+    copilot_chat,
+    cursor,
+    cursor_markdown,
+    cursor_text,
     dialogue,
+    discord,
+    discord_text,
     document,
+    gemini_cli,
+    librechat,
     locomo,
+    mem0,
     native,
+    open_webui,
     openai_chat,
+    opencode,
+    role_message,
     sharegpt,
+    slack,
+    specstory,
     table,
+    telegram,
+    webvtt,
 )
 from memengine.ingest.records import Records, is_json
 from memengine.ingest.sources import Source
@@ -24,16 +42,25 @@ from memengine.ingest.text_file import TextFile
 from memengine.model.results import PASSED_OVER
 from memengine.text.dates import DateOrder
 
-JSON_FORMATS = (native, locomo, claude_code, codex, chatgpt, claude_ai, cline, sharegpt, openai_chat)
+JSON_FORMATS = (
+    *(native, locomo, mem0),
+    *(gemini_cli, claude_code, codex, cursor, opencode, copilot_chat),
+    *(chatgpt, claude_ai, open_webui, librechat, discord, slack, telegram),
+    *(cline, sharegpt, role_message, openai_chat),
+)
 """Each has a `NAME`, `recognises(value)` and `read(records)`. The first that recognises a record reads the file."""
 
-LOG_FORMATS = (claude_code, codex)
-"""These have `read(records, source)`, since other files bear on theirs."""
+LOG_FORMATS = (claude_code, codex, cursor, slack)
+"""These have `read(records, source)`, since their path or other files bear on them."""
 
-TEXT_FORMATS = (table, dialogue, document)
+_MARKED_TEXT_FORMATS = (webvtt, discord_text, aider, specstory, cursor_markdown, cursor_text)
+TEXT_FORMATS = (*_MARKED_TEXT_FORMATS, table, dialogue, document)
 """Likewise, with `recognises(file)` and `read(file)`."""
 
-VERSION = 2
+ONCE_MISREAD = {each.NAME for each in (*_MARKED_TEXT_FORMATS, dialogue)}
+"""An earlier release may have taken such a file for a document, or for a dialogue with other turns."""
+
+VERSION = 3
 """Raise it when a reader finds more than it did, so that unchanged files are read once more."""
 
 _UNKNOWN = (
@@ -88,6 +115,7 @@ class Reader:
             self.format = next((piece.dialect for piece in checked.pieces if piece.dialect), self.format)
 
     def _found(self) -> Iterator[Found]:
+        unread.refuse(self._source)
         file = TextFile(self._source)
         if is_json(file):
             yield from self._from_json(Records(file))

@@ -3,8 +3,9 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import PurePosixPath
 
 from memengine.model.fields import fields_of, first
@@ -28,6 +29,46 @@ _BESIDE_CLINE = re.compile(
     r"(ui_messages|task_metadata|context_history|history_item|settings)\.json|focus_chain_.*\.md"
 )
 
+SLACK_DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
+SLACK_LISTS = ("channels.json", "groups.json", "org_users.json", "users.json")
+
+_PRODUCTS = [
+    (re.compile(transcript), re.compile(beside))
+    for transcript, beside in (
+        (  # Slack
+            r"(?:channels|users)\.json",
+            r"(?:channels|(?:org_)?users|groups|dms|mpims|integration_logs|canvases|file_conversations|lists"
+            r"|huddle_transcripts|content_flags)\.json|__uploads/.*|[^/]+/(?:canvas_in_the_conversation\.json|attachments/.*)",
+        ),
+        (  # Telegram
+            r"result\.json",
+            r"(?:video_files|voice_messages|round_video_messages|stickers|profile_pictures|chats/chat_\d+)/.*"
+            r"|(?:photos|stories|contacts)/.*\.(?:jpg|png|mp4|vcard|vcf)",
+        ),
+        (  # WhatsApp
+            r"(?:_chat|[^/]*WhatsApp[^/]*)\.txt",
+            r"(?:00\d{6}-|[A-Z]{3}-\d{8}-WA\d)[^/]*|[^/]*\.(?:opus|vcf)",
+        ),
+        (  # Gemini CLI
+            r"chats/session-[^/]*\.jsonl?",
+            r"logs\.json|shell_history|(?:tool[-_]outputs?|checkpoints|logs|images)/.*",
+        ),
+        (  # VS Code
+            r"chatSessions/[^/]*\.jsonl?",
+            r"workspace\.json|state\.vscdb.*|(?:chatEditingSessions|[\w-]+\.[\w.-]+)/.*",
+        ),
+        (  # Cursor
+            r"agent-transcripts/.*",
+            r"(?:agent-tools|terminals|mcps|assets|canvases)/.*|worker\.(?:log|sock)|repo\.json|mcp-\w+\.json",
+        ),
+    )
+]
+"""For each product, the path in its folder that shows what it is, and those that are no transcripts."""
+_PRODUCT_DEPTH = 3
+_IN_MEDIA_FOLDER = re.compile(r"/(?:(?:Chat|Data)Export_[^/]*/files|[^/]*\[\d+\][^/]*\.(?:json|txt)_Files)/")
+"""Where Telegram and DiscordChatExporter put attachments."""
+_MAY_BE_EMPTY = re.compile(r"/(?:chats/session-|chatSessions/|agent-transcripts/)")
+
 HEADER_BYTES = 2**22
 
 _NAME = re.compile(r"rollout-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-([0-9a-f-]{36})(_[0-9a-f-]{36})?\.jsonl")
@@ -49,11 +90,22 @@ class Layout:
             if owner and (owner in logged or re.fullmatch(_UUID, owner.name)):
                 self.outputs[owner].append(path)
         self._saved = {path for paths in self.outputs.values() for path in paths}
+        channels = {path.parent.parent for path in self._paths if SLACK_DAY.fullmatch(path.name)}
+        lists = {folder: [folder / name for name in SLACK_LISTS if folder / name in self._paths] for folder in channels}
+        self.slack = {folder: paths for folder, paths in lists.items() if paths}
+        """The lists of names in each Slack export."""
+        self._beside: defaultdict[PurePosixPath, set[re.Pattern[str]]] = defaultdict(set)
+        for path in self._paths:
+            for folder, rest in islice(_splits(path), _PRODUCT_DEPTH):
+                if path.name not in SLACK_LISTS or folder in self.slack:
+                    self._beside[folder].update(beside for shown, beside in _PRODUCTS if shown.fullmatch(rest))
 
     def is_companion(self, path: PurePosixPath) -> bool:
         """Whether a product keeps it beside its transcripts, and it is known to be none."""
         return bool(
             path in self._saved
+            or any(beside.fullmatch(rest) for folder, rest in _splits(path) for beside in self._beside.get(folder, ()))
+            or _IN_MEDIA_FOLDER.search(f"/{path}")
             or _BESIDE_LOGS.fullmatch(path.name)
             or (not is_json_lines(path) and not self._sessions.isdisjoint(path.parents))
             or (path.suffix == ".md" and path.parent.name == "memory" and self._is_project(path.parent.parent))
@@ -69,11 +121,17 @@ class Layout:
         """
         folder = path.parent.parent if path.parent.name == "projects" else path.parent
         is_beside_export = path.suffix == ".json" and folder in self._exports and not _EXPORT.fullmatch(path.name)
-        return is_beside_export or bool(_LOG.fullmatch(path.name)) or not self._sessions.isdisjoint(path.parents)
+        is_log = _LOG.fullmatch(path.name) or _MAY_BE_EMPTY.search(f"/{path}") or path.parent.parent in self.slack
+        return is_beside_export or bool(is_log) or not self._sessions.isdisjoint(path.parents)
 
     def _is_project(self, folder: PurePosixPath) -> bool:
         """Claude Code names it after the working directory, and keeps its own notes there when the logs expire."""
         return folder in self._projects or (folder.parent.name == "projects" and folder.name.startswith("-"))
+
+
+def _splits(path: PurePosixPath) -> Iterator[tuple[PurePosixPath, str]]:
+    """Each folder above it, the nearest first, with the path from there."""
+    return ((folder, "/".join(path.parts[-depth:])) for depth, folder in enumerate(path.parents, start=1))
 
 
 def session_folder(log: PurePosixPath) -> PurePosixPath:

@@ -3,6 +3,7 @@
 import glob
 import gzip
 import hashlib
+import json
 import os
 import sys
 import zipfile
@@ -10,12 +11,13 @@ import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from memengine.errors import FormatError
-from memengine.ingest import side_files
+from memengine.ingest import limits, side_files
+from memengine.model.fields import fields_of, first
 from memengine.model.message import fix_surrogates
 
 STANDARD_STREAM = Path("-")
@@ -39,6 +41,8 @@ class Source:
     """The tool results that Claude Code saved beside this log, by their names."""
     undone_from: int | None = None
     """The ordinal from which a later file of the same Codex thread takes the place of this one."""
+    directory: "Directory | None" = None
+    """The names of the Slack export that it lies in."""
 
     @property
     def stem(self) -> str:
@@ -62,9 +66,34 @@ class Source:
         digest = hashlib.sha256()
         if self.outputs or self.undone_from is not None:
             digest.update(repr([sorted(self.outputs), self.undone_from]).encode())
+        if self.directory:
+            digest.update(repr([file.name for file in self.directory.files]).encode())
         for chunk in self.chunks():
             digest.update(chunk)
         return digest.hexdigest()
+
+
+@dataclass
+class Directory:
+    """A Slack export's lists of people and channels, which are read once for all of its files."""
+
+    files: list[Source]
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """By id."""
+        names = {}
+        for file in self.files:
+            try:
+                with file.open() as stream:
+                    listed = json.loads(stream.read(limits.RECORD_CHARACTERS))
+            except (FormatError, ValueError, RecursionError) as error:
+                raise FormatError(f"{file.label} cannot be read ({error}). Fetch the export again.") from None
+            for entry in map(fields_of, listed if isinstance(listed, list) else ()):
+                known = fields_of(entry.get("profile")) | {key: value for key, value in entry.items() if value}
+                if name := first(known, ["real_name", "display_name", "name"]):
+                    names[str(entry.get("id"))] = name
+        return names
 
 
 def find(path: Path, *, skip: Path) -> list[Source]:
@@ -90,6 +119,7 @@ def related(sources: Mapping[PurePosixPath, Source]) -> dict[PurePosixPath, Sour
     }
     headers = {path: header for path, source in sources.items() if (header := _header(path, source))}
     undone_from = side_files.undone_from(headers)
+    directories = {folder: Directory([sources[path] for path in paths]) for folder, paths in layout.slack.items()}
     return {
         path: replace(
             source,
@@ -97,6 +127,7 @@ def related(sources: Mapping[PurePosixPath, Source]) -> dict[PurePosixPath, Sour
             is_optional=layout.is_optional(path),
             outputs=outputs.get(side_files.session_folder(path), {}) if side_files.is_json_lines(path) else {},
             undone_from=undone_from.get(path),
+            directory=directories.get(path.parent.parent) if side_files.SLACK_DAY.fullmatch(path.name) else None,
         )
         for path, source in sources.items()
     }
@@ -121,6 +152,8 @@ def _relatives(files: Collection[PurePosixPath]) -> Iterator[PurePosixPath]:
     """The files that belong to these logs, whether or not they were named."""
     for folder in {side_files.session_folder(file) for file in files if side_files.is_json_lines(file)}:
         yield from _glob(folder / side_files.OUTPUTS, "*")
+    for folder in {file.parent.parent for file in files if side_files.SLACK_DAY.fullmatch(file.name)}:
+        yield from (file for name in side_files.SLACK_LISTS for file in _glob(folder, name))
     threads = {file: thread for file in files if (thread := side_files.thread_of(file))}
     wanted = set(threads.values())
     for folder, pattern in set(map(side_files.search_of, threads)):

@@ -72,7 +72,7 @@ def test_locomo(quick, tmp_path):
         ({"rows": [1]}, "format is not one"),
         ([*CHAT, {"role": "user"}], 'entry 5 is malformed: it has no "content"'),
         (b"\x1f\x8bnot gzip", "damaged gzip"),
-        (b"\x89PNG\r\n\x1a\n\0\0\xff\xd8 picture", "UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\xff\xd8 picture", "a picture or a recording, a format that memengine does not read"),
         ("[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: "",

@@ -3,6 +3,7 @@
 import gzip
 import json
 from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -21,6 +22,10 @@ ODD_VALUES = st.sampled_from(
 )
 ODD_BYTES = st.binary(max_size=4) | st.sampled_from([*(bytes([b]) for b in b'\n\r\0",:;[]{}\\#'), b"```", b"\xff\xfe"])
 FILES = {name: (file, content.encode()) for name, (file, content, *_) in SAMPLES.items()}
+INPUTS = Path(__file__).parent / "inputs"
+FILES |= {
+    name: (name, (INPUTS / name).read_bytes()) for name in json.loads((INPUTS.parent / "expected.json").read_text())
+}
 FILES["zip"] = ("a.zip", zipped(dict([FILES["CSV"], FILES["dialogue"]])))
 FILES["gzip"] = ("a.csv.gz", gzip.compress(FILES["CSV"][1], mtime=0))
 
@@ -66,7 +71,7 @@ def test_changed_bytes(quick, tmp_path, name, data):
 @given(data=st.data())
 def test_changed_values(quick, tmp_path, name, data):
     file, content = FILES[name]
-    records = [json.loads(line) for line in content.splitlines()]
+    records = [json.loads(part) for part in (content.splitlines() if b"\n " not in content else [content])]
     for holder, key in data.draw(st.lists(st.sampled_from(list(slots(records))), min_size=1, max_size=3)):
         value = data.draw(ODD_VALUES)
         if value is REMOVED and isinstance(holder, dict):

@@ -28,7 +28,8 @@ _MAX_SAVED_LENGTH = MAX_CHARACTERS // 2
 def recognises(value: object) -> bool:
     fields = fields_of(value)
     is_turn = fields.get("type") in ("user", "assistant") and "role" in fields_of(fields.get("message"))
-    return "role" not in fields and (is_turn or ("type" in fields and any(mark in fields for mark in _MARKS)))
+    is_other = "role" in fields or isinstance(fields.get("message"), str)  # Gemini CLI's list of prompts
+    return not is_other and (is_turn or ("type" in fields and any(mark in fields for mark in _MARKS)))
 
 
 def read(records: Iterable[Record], source: Source) -> Iterator[Found]:

@@ -21,14 +21,14 @@ _UUID7_TIME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")
 _REPLAY_PAUSE = timedelta(seconds=1)
 
 _IMAGE_TAG = re.compile(r"\s*</?image\b[^>]*>\s*\Z")
-_INJECTED = re.compile(
+INJECTED = re.compile(
     r"\s*(?:# AGENTS\.md instructions|Warning: (?:apply_patch was requested|The maximum number of unified exec)"
     r"|<(?:environment_context|user_instructions|turn_aborted|user_action|subagent_notification|skill|goal_context"
     r"|recommended_plugins|codex_internal_context|user_shell_command|hook_prompt|heartbeat|in-app-browser-context"
     r"|external_\w+)[\s>])"
 )
 """For logs that do not label their parts."""
-_REQUEST = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
+REQUEST = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
 _ANNOTATIONS = ("<response-annotations>", "</response-annotations>")
 _REPLY = ("<send_user_message_question_reply>", "</send_user_message_question_reply>")
 
@@ -214,7 +214,7 @@ def _kept(part: object, kind: object) -> object:
     if not isinstance(text := fields_of(part).get("text"), str):
         return part
     typed = _unwrapped(text)
-    if _IMAGE_TAG.match(text) or (typed == text and not is_labelled and _INJECTED.match(text)):
+    if _IMAGE_TAG.match(text) or (typed == text and not is_labelled and INJECTED.match(text)):
         return None
     return typed and fields_of(part) | {"text": typed}
 
@@ -225,7 +225,7 @@ def _unwrapped(text: str) -> str:
     if start.startswith(_REPLY[0]):
         return "\n".join(_values(_between(start, *_REPLY), "answer"))
     is_wrapped = start.startswith(("# ", "<in-app-browser-context", "## My request"))
-    if not is_wrapped or start.startswith("# AGENTS.md") or len(sections := _REQUEST.split(text)) == 1:
+    if not is_wrapped or start.startswith("# AGENTS.md") or len(sections := REQUEST.split(text)) == 1:
         return text
     context = "".join(sections[:-1])
     comments = [

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from memengine.ingest import limits
 from memengine.ingest.conversation import Conversation, Found, role_of, speaker
-from memengine.ingest.formats import chat_log
+from memengine.ingest.formats import chat_log, local_times
 from memengine.ingest.formats.document import SUFFIXES, outside_code
 from memengine.ingest.formats.labels import ZOOM, Label, Layout, is_dated, is_time, label_of, visible
 from memengine.ingest.records import Record
@@ -54,12 +54,21 @@ _SAMPLE = 200  # characters of a value
 
 
 def recognises(file: TextFile) -> bool:
-    return file.suffix in (*SUFFIXES, ".log") and bool(_turns(_lines(file)))
+    return file.suffix in (*SUFFIXES, ".log") and bool(_turns(local_times.respelled(_lines(file))))
 
 
 def read(file: TextFile) -> Iterator[Found]:
+    lines = local_times.respelled(_lines(file))
+    yield _conversation(lines, _turns(lines))
+
+
+def as_written(file: TextFile) -> Conversation | None:
+    """How it reads with no knowledge of other locales' times, as in earlier releases."""
     lines = _lines(file)
-    labels = _turns(lines)
+    return _conversation(lines, labels) if (labels := _turns(lines)) else None
+
+
+def _conversation(lines: Sequence[str], labels: Sequence[Label]) -> Conversation:
     limits.check_messages(len(labels), "it")
     conversation = Conversation(None)
     above = "\n".join(lines[: labels[0].line]).strip()
@@ -68,7 +77,7 @@ def read(file: TextFile) -> Iterator[Found]:
     title = above.lstrip("# ") if conversation.prompt is None else None
     for label, text in zip(labels, _texts(labels, lines), strict=True):
         conversation.records.append(Record(f"line {label.line + 1}", _message(label, text, title)))
-    yield conversation
+    return conversation
 
 
 def _lines(file: TextFile) -> list[str]:

@@ -15,9 +15,20 @@ _MESSAGE_KEYS = {"role", "content", "name", "id", "metadata", "messages", *_SESS
 
 
 def recognises(value: object) -> bool:
+    """Other programs' JSON has "messages" and "role" too."""
+    fields = _as_conversation(value)
+    listed = fields.get("messages")
+    if isinstance(listed, list) and "role" not in fields:
+        return not listed or any(map(_is_message, listed))
+    return _is_message(value) or ("messages" in fields and fields.keys() <= _MESSAGE_KEYS and not fields_of(listed))
+
+
+def _is_message(value: object) -> bool:
+    """With only the fields of one, it is one even if some are missing."""
     fields = _fields(value)
-    is_message = "role" in fields or any(dialect.recognises(fields) for dialect in DIALECTS)
-    return is_message or "messages" in _as_conversation(value)
+    if "role" in fields and fields.keys() & {"content", "tool_calls", "function_call", "refusal"}:
+        return True
+    return ("role" in fields and fields.keys() <= _MESSAGE_KEYS) or any(each.recognises(fields) for each in DIALECTS)
 
 
 def read(records: Iterable[Record]) -> Iterator[Found]:
