@@ -322,7 +322,9 @@ class Memory:
             How many messages went, with the copies; or for a fact, how many it was cut out of.
         """
         if fact is not None and (session, message_ids, everything) == (None, None, False):
-            removed = forget_fact(self._engine.store, self._namespace, self._fact(fact))
+            line = self.history(fact)
+            (text,) = (each.text for each in line if each.id == fact)
+            removed = forget_fact(self._engine.store, self._namespace, [each for each in line if each.text == text])
             self._engine.changed(self._namespace)
             return removed
         if fact is not None or everything is not (session is None) or (everything and message_ids is not None):
@@ -485,16 +487,18 @@ class Memory:
 
     # Reading back
 
-    def sessions(self, *, after: str | None = None, limit: int | None = None) -> list[str]:
+    def sessions(self, *, after: str | None = None, limit: int | None = None, newest_first: bool = False) -> list[str]:
         """The sessions' names, in the order in which they were first added to.
 
         Args:
             after: The last name of the page before.
             limit: The most to return.
+            newest_first: List from the end.
         """
         with self._engine.store.read() as db:
-            start = 0 if after is None else self._session(db, after).key
-            return [each.name for each in db.archive.sessions(self._namespace, start, arguments.limit(limit))]
+            start = None if after is None else self._session(db, after).key
+            found = db.archive.sessions(self._namespace, start, arguments.limit(limit), newest_first=newest_first)
+        return [each.name for each in found]
 
     def session(self, name: str) -> SessionInfo:
         """A session's size, times, title and source file.
@@ -739,9 +743,6 @@ class Memory:
 
     def _facts(self, run: Callable[[Known], T], session: str | None = None) -> T:
         return self._engine.facts(self._namespace, session, run)
-
-    def _fact(self, fact_id: str) -> Fact:
-        return self._facts(lambda known: known.find(arguments.name("The fact's id", fact_id))[1])
 
     def _outdated(self, session: Session) -> list[str]:
         return self._facts(lambda known: known.outdated_in(session))

@@ -1,7 +1,9 @@
 """An OpenAI-compatible server on loopback that answers from a script and records what it is sent."""
 
 import json
+import socket
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,6 +15,7 @@ class Request:
     headers: dict
     """With names in lower case."""
     body: dict
+    connection: socket.socket | None = None
 
     @property
     def messages(self):
@@ -20,7 +23,7 @@ class Request:
 
     @property
     def prompt(self):
-        return "\n".join(message.get("content") or "" for message in self.messages)
+        return "\n".join(str(message.get("content") or "") for message in self.body.get("messages", []))
 
 
 @dataclass
@@ -33,6 +36,8 @@ class Reply:
     headers: dict = field(default_factory=dict)
     raw: str | None = None
     """The whole body, in place of a completion."""
+    pieces: Iterable[bytes] | None = None
+    """Likewise, sent one by one."""
 
     def body(self, request):
         if self.raw is not None:
@@ -56,6 +61,27 @@ def calls(*named_arguments, **fields):
         for n, (name, arguments) in enumerate(named_arguments)
     ]
     return Reply({"content": None, "tool_calls": made, **fields}, "tool_calls")
+
+
+def streams(reply):
+    """A completion as server-sent events, a few characters each, in pieces that end in the middle of one."""
+
+    def cut(text, size=3):
+        return [text[at : at + size] for at in range(0, len(text), size)]
+
+    deltas = [{"role": "assistant"}, *({"content": part} for part in cut(reply.message["content"] or ""))]
+    for index, call in enumerate(reply.message.get("tool_calls", [])):
+        deltas.append({"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]})
+        deltas += [
+            {"tool_calls": [{"index": index, "function": {"arguments": part}}]}
+            for part in cut(call["function"]["arguments"])
+        ]
+    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": reply.finish_reason}]
+    chunks = [{"id": "c", "object": "chat.completion.chunk", "choices": [{"index": 0, **each}]} for each in choices]
+    events = "".join(
+        f"data: {data}\n\n" for data in [*(json.dumps(each, ensure_ascii=False) for each in chunks), "[DONE]"]
+    )
+    return Reply(pieces=cut(events.encode(), 41), headers={"Content-Type": "text/event-stream"})
 
 
 def responds(*items, stream=False):
@@ -120,19 +146,20 @@ class ScriptedServer:
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(self.path, headers, json.loads(self.rfile.read(int(headers["content-length"]))))
+        sent = self.rfile.read(int(headers.get("content-length", 0)))
+        request = Request(self.path, headers, json.loads(sent or "{}"), self.connection)
         reply = self.server.answer(request)
-        body = reply.body(request).encode()
+        pieces = reply.pieces or [reply.body(request).encode()]
+        length = {} if reply.pieces else {"Content-Length": len(pieces[0])}
         with suppress(ConnectionError):  # the client may have stopped waiting
             self.send_response(reply.status)
-            for name, value in {
-                "Content-Type": "application/json",
-                "Content-Length": len(body),
-                **reply.headers,
-            }.items():
+            for name, value in {"Content-Type": "application/json", **length, **reply.headers}.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(body)
+            for piece in pieces:
+                self.wfile.write(piece)
+
+    do_GET = do_POST
 
     def log_message(self, *arguments):
         pass

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from memengine.cli import asking, browsing, chat, demo, facts, importing, mcp, upkeep
+from memengine.cli import asking, browsing, chat, demo, facts, importing, mcp, serving, upkeep
 from memengine.cli.output import WarningFormatter, fail
 from memengine.errors import MemengineError
 
@@ -25,6 +25,7 @@ for command in (
     asking.ask,
     chat.chat,
     mcp.mcp,
+    serving.serve,
     asking.briefing,
     facts.facts,
     facts.remember,
@@ -41,6 +42,7 @@ for command in (
     demo.demo,
 ):
     app.command()(command)
+app.add_typer(serving.keys, name="keys")
 
 
 def main() -> None:

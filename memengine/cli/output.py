@@ -34,7 +34,7 @@ class WarningFormatter(logging.Formatter):
     """A warning may quote a server, a model or a file."""
 
     def format(self, record: logging.LogRecord) -> str:
-        return f"warning: {plain(redacted(super().format(record))).plain}"
+        return f"{record.levelname.lower()}: {plain(redacted(super().format(record))).plain}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -52,14 +52,14 @@ def listing(known: Known, session: Session | None, selection: Selection, after: 
 
 def _pages(known: Known, session: Session | None, selection: Selection, start: int) -> Iterator[list[int]]:
     """The keys of the messages that may hold selected facts, from `start` on."""
-    backwards = selection.newest_first
+    backwards, own = selection.newest_first, session.key if session else None
     if session is None and (keys := _holders(known, selection)) is not None:
         keys = keys[keys <= start][::-1] if backwards else keys[keys >= start]
         yield from (keys[at : at + _PAGE].tolist() for at in range(0, len(keys), _PAGE))
         return
     while True:
         span = (0, start) if backwards else (start, END)
-        page = known.db.facts.holders(known.namespace, session and session.key, *span, _PAGE, newest_first=backwards)
+        page = known.db.facts.holders(known.namespace, own, *span, _PAGE, newest_first=backwards)
         if not page:
             return
         yield page

@@ -97,6 +97,9 @@ class Endpoint:
         return f"{self.model!r} at {parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
     def scrub(self, text: str) -> str:
+        return redacted(self.without_secrets(text))
+
+    def without_secrets(self, text: str) -> str:
         """`text` without our secrets, which some servers quote in their errors."""
         parts = urlsplit(self.url)
         parameters = [each.partition("=") for each in parts.query.split("&")]
@@ -104,7 +107,7 @@ class Endpoint:
         for secret in sorted({self.key, *in_url, *map(unquote, in_url)} - {""}, key=len, reverse=True):
             pattern = re.escape(secret)
             text = re.sub(rf"(?<!\w){pattern}(?!\w)" if len(secret) < _SHORT_SECRET else pattern, "[key]", text)
-        return redacted(text)
+        return text
 
 
 def find_endpoint(settings: Settings) -> Endpoint | None:

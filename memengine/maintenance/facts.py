@@ -19,11 +19,14 @@ _QUOTATION = regex.compile(r' \((?:to|for|\w =) ".*"\)$')
 _BARE_MARKUP = regex.compile(r"[ \t]*(?:[-*•>#]+|\d{1,2}[.)])?(?: \[.\])?[ \t*\r]*")
 
 
-def forget_fact(store: Store, namespace: str, fact: Fact) -> int:
-    """Returns how many messages were changed or removed."""
+def forget_fact(store: Store, namespace: str, statements: Sequence[Fact]) -> int:
+    """Pinning states a fact again, and the earlier statement must not take its place. Returns the messages changed."""
+    changed = 0
     with store.write() as db:
-        session = db.archive.find_session(namespace, fact.session)
-        return _forget(db, namespace, session, fact) if session else 0
+        for fact in statements:
+            session = db.archive.find_session(namespace, fact.session)
+            changed += _forget(db, namespace, session, fact) if session else 0
+    return changed
 
 
 def _forget(db: Snapshot, namespace: str, session: Session, fact: Fact) -> int:

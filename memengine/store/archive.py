@@ -22,10 +22,13 @@ class Archive(Queries):
         )
         return [row["name"] for row in self._db.execute(query)]
 
-    def sessions(self, namespace: str, after: int = 0, limit: int | None = None) -> list[Session]:
+    def sessions(
+        self, namespace: str, after: int | None = None, limit: int | None = None, *, newest_first: bool = False
+    ) -> list[Session]:
+        onward, start = ("key < ? ORDER BY key DESC", END) if newest_first else ("key > ? ORDER BY key", 0)
         rows = self._db.execute(
-            "SELECT key, namespace, name FROM sessions WHERE namespace = ? AND key > ? ORDER BY key LIMIT ?",
-            (self.namespace_key(namespace), after, limit or -1),
+            f"SELECT key, namespace, name FROM sessions WHERE namespace = ? AND {onward} LIMIT ?",
+            (self.namespace_key(namespace), after or start, limit or -1),
         )
         return [Session(*row) for row in rows]
 

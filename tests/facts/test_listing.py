@@ -61,3 +61,12 @@ def test_history_holds_a_change_that_was_only_said(memory):
     memory.flush()
     (current,) = memory.facts(matching="Ghent")
     assert texts(memory.history(current.id)) == ["I live in Porto.", current.text]
+
+
+def test_forgetting_a_pinned_fact_takes_the_statement_that_was_pinned_too(quick):
+    quick.add(user("My locker is number 214. It is by the door."), session="gym")
+    quick.flush()
+    (fact,) = quick.facts(matching="214")
+    pinned = quick.remember(fact.text, replaces=fact.id, pinned=True)
+    assert quick.forget(fact=pinned.id) == 2
+    assert [each.content for name in quick.sessions() for each in quick.messages(name)] == ["It is by the door."]

@@ -1,0 +1,1 @@
+"""`/v1/chat/completions`: an application changes its OpenAI base URL, and has memory."""
