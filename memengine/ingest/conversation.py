@@ -92,6 +92,11 @@ def each_alone(records: Iterable[Record], read_one: Callable[[Record], Conversat
             yield f"{record.place} is malformed: {error}."
 
 
+def unknown_type(place: str, kind: object) -> str:
+    """For a record that looks like a turn, among the many of bookkeeping that a log's reader steps over."""
+    return f"{place} holds a turn of the unknown type {kind!r:.40}, and was left out. Mend it, or update memengine."
+
+
 def check(conversation: Conversation, date_order: DateOrder | None) -> Checked:
     times = (fields_of(record.value).get("timestamp") for record in conversation.records)
     order = date_order or conversation.date_order or shown_order(times)

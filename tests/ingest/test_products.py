@@ -1,6 +1,7 @@
 """A small file of each product, importing it again, and files in formats that are not read."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -88,6 +89,15 @@ def test_a_document_of_the_same_name_is_left_alone(quick, tmp_path):
 def test_a_format_that_is_not_read_is_told_so(quick, tmp_path, name, content, cause):
     with pytest.raises(FormatError, match=cause):
         quick.ingest(write(tmp_path, name, content))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("rewound-turns.jsonl", "user"), ("codex-wrapper.jsonl", "message"), ("gemini-cli.json", "user")]
+)
+def test_a_turn_of_an_unknown_type_is_reported_and_the_rest_is_kept(quick, tmp_path, name, kind):
+    changed = re.sub(f'"type": ?"{kind}"', '"type": "novel"', (INPUTS / name).read_text(), count=1)
+    report = quick.ingest(write(tmp_path, name, changed))
+    assert (report.added > 0, ["unknown type 'novel'" in each.message for each in report.problems]) == (True, [True])
 
 
 def test_a_database_is_told_so(quick, tmp_path):

@@ -13,7 +13,7 @@ from memengine.ingest.text_file import TextFile
 
 NAME = "Aider"
 
-_STARTED = re.compile(r"(?m)^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *$")
+_STARTED = re.compile(r"(?m)^#\saider\schat\sstarted\sat\s(\d{4}-\d\d-\d\d\s\d\d:\d\d:\d\d).*")
 _BREAK = "  "  # it ends each of the user's and the program's lines, but not a heading or a quotation of the model's
 _NOT_TYPED = re.compile(r"<blank>\Z|.*\(Y\)es/\(N\)o|# Question: |# Fix any errors below")
 _MIN_PLAN_LENGTH = 20

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from memengine.errors import FormatError
-from memengine.ingest.conversation import ANSWERED, Conversation, Found
+from memengine.ingest.conversation import ANSWERED, Conversation, Found, unknown_type
 from memengine.ingest.formats import claude_code_text as words
 from memengine.ingest.formats.claude_code_history import Branches, Copies, Queue, Queued, Step
 from memengine.ingest.records import Groups, Record
@@ -40,6 +40,8 @@ def read(records: Iterable[Record], source: Source) -> Iterator[Found]:
         for record in records:
             fields = fields_of(record.value)
             name = _session_name(fields)
+            if fields.get("type") not in ("user", "assistant") and "role" in fields_of(fields.get("message")):
+                yield unknown_type(record.place, fields.get("type"))
             for owner, message in sessions[name].read(fields):
                 groups.add(name, Record(record.place, (owner, message)))
         for name, group in groups:

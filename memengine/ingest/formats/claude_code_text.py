@@ -20,7 +20,7 @@ _PROGRAMS = {
 }
 """Output that is recorded as the user's turn: how it begins, and whose it is."""
 _REFUSAL = re.compile(
-    r"((?:The user doesn't want to |Permission for this tool use was denied).{0,400}?)\s*"
+    r"((?:The user doesn['’]t want to |Permission for this tool use was denied).{0,400}?)\s*"
     r"(?:To tell you how to proceed, the user said:|The user said:"
     r"|The user provided the following reason for the rejection:)"
 )

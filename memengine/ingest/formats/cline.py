@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from memengine.errors import FormatError
 from memengine.ingest.conversation import Conversation, Found
+from memengine.ingest.formats.turns import result_text
 from memengine.ingest.records import Record
 from memengine.model.dialects import blocks
 from memengine.model.fields import Fields, fields_of, filled, first, texts_of
@@ -66,7 +67,7 @@ def read(records: Iterable[Record]) -> Iterator[Found]:
 def _blocks(content: object) -> list[object]:
     if isinstance(content, list):
         return content
-    return [] if content is None else [{"type": "text", "text": blocks.text_of(content)}]
+    return [] if content is None else [{"type": "text", "text": result_text(content)}]
 
 
 def _without_thinking(block: object) -> object:

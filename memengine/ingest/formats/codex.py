@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from memengine.ingest.conversation import ANSWERED, Conversation, Found
+from memengine.ingest.conversation import ANSWERED, Conversation, Found, unknown_type
 from memengine.ingest.records import Record
 from memengine.ingest.sources import Source
 from memengine.model.dialects import responses
@@ -41,6 +41,10 @@ def recognises(value: object) -> bool:
 def read(records: Iterable[Record], source: Source) -> Iterator[Found]:
     thread = _Thread(source.undone_from)
     for record in records:
+        fields = fields_of(record.value)
+        item = fields_of(fields.get("payload")) if fields.get("type") == "response_item" else {}
+        if item.get("role") in ("user", "assistant") and item.get("type") not in ("message", "agent_message"):
+            yield unknown_type(record.place, item.get("type"))
         thread.read(record)
     yield thread.conversation()
 

@@ -43,7 +43,7 @@ def read(records: Iterable[Record], source: Source) -> Iterator[Found]:
             messages = []
         for result in turns.entries(content):
             if result.get("type") == "tool_result":
-                call = turns.Call(first(result, ["name"]), None, blocks.text_of(result.get("content")))
+                call = turns.Call(first(result, ["name"]), None, turns.result_text(result.get("content")))
                 found += turns.placed(record.place, turns.results(call, first(result, ["tool_use_id"]), None), time)
         found += turns.placed(record.place, messages, fields.get("timestamp") or time)
     yield turns.log(None, found)

@@ -11,7 +11,8 @@ from memengine.model.fields import Fields, fields_of, first, objects
 
 NAME = "Discord"
 
-_SPOKEN = ("Default", "Reply", "0", "19", "20", "21", "23", "ChatInputCommand", "ContextMenuCommand")
+_NOTICE = re.compile(r"Recipient\w+|Call|Channel\w+|Guild\w+|ThreadCreated|PollResult|(?!(?:0|19|20|21|23)\Z)\d+")
+"""The types of Discord's own messages. One that the exporter has no name for is a number."""
 _MENTION = re.compile(r"<@!?(\d+)>")
 _EMOJI = re.compile(r"<a?(:\w+:)\d+>")
 
@@ -44,7 +45,7 @@ def _conversation(record: Record) -> Conversation:
 def _messages(post: Fields) -> list[Fields]:
     key, author = first(post, ["id"]), fields_of(post.get("author"))
     name, is_bot = _name(author), bool(author.get("isBot"))
-    if str(post.get("type", "Default")) not in _SPOKEN:
+    if _NOTICE.fullmatch(str(post.get("type"))):
         return [turns.notice(f"{name}: {post.get('content') or post.get('type')}", key)]
     forwarded = "\n".join(_parts(fields_of(post.get("forwardedMessage")), with_embeds=True)).strip()
     said = turns.post(name, _parts(post, with_embeds=is_bot), key, is_bot=is_bot)

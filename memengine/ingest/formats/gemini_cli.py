@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from memengine.ingest.conversation import Found
+from memengine.ingest.conversation import Found, unknown_type
 from memengine.ingest.formats import turns
 from memengine.ingest.records import Record
-from memengine.model.dialects import blocks
 from memengine.model.fields import Fields, fields_of, first, objects
 from memengine.model.message import PARENT_AGENT
 from memengine.model.rendering import parse_json
@@ -40,10 +39,10 @@ def read(records: Iterable[Record]) -> Iterator[Found]:
     for record in records:
         fields = fields_of(record.value)
         if session.name and first(fields, ["sessionId"]) not in (None, session.name):
-            yield session.conversation()
+            yield from session.finished()
             session = _Session()
         session.read(record.place, fields)
-    yield session.conversation()
+    yield from session.finished()
 
 
 def _is_api_turn(fields: Fields) -> bool:
@@ -82,7 +81,7 @@ class _Session:
         else:
             self._add(place, fields)
 
-    def conversation(self) -> Found:
+    def finished(self) -> Iterator[Found]:
         records: list[Record] = []
         answered: set[str] = set()
         last: Fields = {}
@@ -95,11 +94,13 @@ class _Session:
                 if _text(fields.get("content")) and not _is_continuation(fields, last):
                     messages, last = messages + _typed(fields, own, self._speaker), fields
             else:
+                if fields.get("content") and fields.get("type") not in ("info", "warning", "error"):
+                    yield unknown_type(record.place, fields.get("type"))
                 continue
             answered.update(call for each in messages if (call := each.get("tool_call_id")))
             about = {"cwd": self._cwd, "undone": key not in self._live}
             records += turns.placed(record.place, messages, fields.get("timestamp"), **about)
-        return turns.log(self.name, records)
+        yield turns.log(self.name, records)
 
     def _add(self, place: str, fields: Fields) -> None:
         if _is_api_turn(fields):
@@ -188,7 +189,7 @@ def _results(fields: Fields, answered: set[str], key: str | None) -> list[Fields
 
 def _call(fields: Fields) -> turns.Call:
     response, name = fields_of(fields.get("response")), first(fields, ["name"])
-    result = blocks.text_of(response.get("output", response.get("error", response or None)))
+    result = turns.result_text(response.get("output", response.get("error", response or None)))
     chosen = fields_of(turns.nested(parse_json(result), "answers")) if name == "ask_user" else {}
     answer = "\n".join(map(turns.string, chosen.values()))
     return turns.Call(name, fields.get("args"), result, first(fields, ["id"]), "error" in response, answer)

@@ -26,7 +26,7 @@ _MOMENT = regex.compile(rf"{_DAY}(?!\d){_BETWEEN}{_CLOCK}|{_CLOCK}{_BETWEEN}{_DA
 _LINE = regex.compile(
     rf"{_GAP}(?:\[{_GAP}(?P<when>{_MOMENT.pattern}){_GAP}\]|(?P<when>{_MOMENT.pattern}){_GAP}[-–](?=\s))"
 )
-_PLAIN = regex.compile(r"[0-9]{1,4}[-/.] ?[0-9]+[-/.] ?[0-9]+\.?,?\s\D*[0-9]+[:.][0-9:.]+\D*")
+_PLAIN = regex.compile(r"[0-9]{1,4}[-/.] ?[0-9]+[-/.] ?[0-9]+\.?,?\s(?![\s,])\D*[0-9]+[:.][0-9:.]+\D*")
 _THAI = regex.compile(r"\p{Thai}")
 _BUDDHIST_ERA = 543
 

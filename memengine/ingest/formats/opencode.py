@@ -52,6 +52,8 @@ def _conversation(record: Record) -> Conversation:
         is_undone |= is_reverted and not reverted.get("partID")
         if info.get("role") == "user":
             messages = turns.prompt("".join(map(_text, parts)), key, speaker)
+        elif info.get("role") != "assistant":
+            raise ValueError(f"message {number} has the role {info.get('role')!r:.40}; make it user or assistant")
         else:
             messages = [] if info.get("summary") is True else turns.reply(map(_part, parts), key)
         cwd = turns.nested(info, "path", "cwd") or session.get("directory")
@@ -67,7 +69,7 @@ def _text(part: Fields) -> str:
     if part.get("type") == "file":
         is_image = turns.string(part.get("mime")).startswith("image/")
         return f"{'[image]' if is_image else blocks.attachment(part.get('filename'))}\n"
-    return f"{turns.string(part.get('text'))}\n" if part.get("type") == "text" else ""
+    return f"{turns.string(part.get('text'))}\n" if "text" in part and part.get("type") != "reasoning" else ""
 
 
 def _part(part: Fields) -> str | turns.Call:

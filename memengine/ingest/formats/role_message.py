@@ -1,5 +1,6 @@
 """Messages of {"role", "message"}, as browser extensions and Cohere's `chat_history` have them."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 from memengine.ingest.conversation import Conversation, Found, role_of, speaker
@@ -38,7 +39,7 @@ def _convert(conversation: Conversation) -> None:
     """Beside a user, a role that is not known is the name of an assistant."""
     listed = [fields_of(record.value) for record in conversation.records]
     chosen = turns.chosen_branch(listed, "id", "parentMessageId", None, conversation.records[0].place) if listed else []
-    has_user = any(role_of(str(turn.get("role"))) == "user" for turn in listed)
+    has_user = any(role_of(_label(turn)) == "user" for turn in listed)
     records = [conversation.records[index] for index in chosen]
     conversation.undone = {
         key for index in set(range(len(listed))) - set(chosen) if (key := first(listed[index], ["id"]))
@@ -48,8 +49,12 @@ def _convert(conversation: Conversation) -> None:
     ]
 
 
+def _label(turn: Fields) -> str:
+    return unicodedata.normalize("NFKC", str(turn.get("role"))).rstrip(".: ")
+
+
 def _message(turn: Fields, has_user: bool) -> Fields:
-    who = speaker(label := str(turn["role"]))
+    who = speaker(label := _label(turn))
     if has_user and role_of(label) is None:
         who["role"] = "assistant"
     kept = {key: value for key, value in turn.items() if key.strip().lower() not in ("message", "parentmessageid")}

@@ -1,5 +1,6 @@
 """Parts that readers share: a reply with its tool calls, a notice, a chosen branch, and text between tags."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -62,6 +63,13 @@ def results(call: Call, call_id: str | None, key: str | None) -> list[Fields]:
     result = output(call.name or "tool", ANSWERED if call.answer else call.output, key and f"{key}:result")
     result["tool_call_id"] = call_id
     return [blocks.failed(result) if call.failed else result, *prompt(call.answer, key and f"{key}:user")]
+
+
+def result_text(value: object) -> str:
+    try:
+        return blocks.text_of(value)
+    except ValueError:  # a tool's own data, which only looks like a block
+        return json.dumps(value, ensure_ascii=False)
 
 
 def prompt(text: str, key: str | None = None, name: str | None = None) -> list[Fields]:
