@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from memengine.concurrency import generation
-from memengine.config import Settings, default_store
+from memengine.config import Settings
 from memengine.errors import StoreError
+from memengine.locations import default_store
 from memengine.memory import Memory
 from memengine.model import arguments
 from memengine.window.mailbox import Mailbox

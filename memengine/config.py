@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
@@ -165,16 +164,12 @@ def load_settings(config: str | os.PathLike[str] | None, keywords: dict[str, Any
             where = f" in {config}" if name in recipe else ""
             advice = _suggest(name, known) or f"The settings are {', '.join(known)}."
             raise SettingsError(f"{name!r}{where} is not a setting. {advice}")
-    _check_variables([_PREFIX + name.upper() for name in (*known, "store", "namespace", "config")])
+    _check_variables([_PREFIX + name.upper() for name in (*known, "store", "namespace", "config", "url", "key")])
     given = {name: value for name, value in keywords.items() if value is not None}
     try:
         return Settings(**{**recipe, **EnvSettingsSource(Settings)(), **given})
     except ValidationError as error:
         raise SettingsError(f"The setting {describe(error)}") from None
-
-
-def default_store() -> Path:
-    return Path(os.environ.get(f"{_PREFIX}STORE") or user_data_path("memengine", appauthor=False))
 
 
 def _read_recipe(path: Path) -> dict[str, Any]:

@@ -111,10 +111,10 @@ class Engine:
             self.scheduler.schedule(self._summarizing, namespace)
             self.scheduler.schedule(self._embedding, namespace)
 
-    def flush(self, namespaces: Sequence[str], progress: Progress) -> Future[None]:
+    def flush(self, namespaces: Sequence[str], progress: Progress, finish: bool = True) -> Future[None]:
         parts = self.store, self.compressor, self.indexer, self.chroma
         backlog = Backlog(
-            *parts, namespaces, finish=True, progress=progress, on_cluster=bool(self._cluster), judge=self._judge
+            *parts, namespaces, finish=finish, progress=progress, on_cluster=bool(self._cluster), judge=self._judge
         )
         return self.scheduler.submit(backlog.steps(), namespaces)
 

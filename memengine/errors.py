@@ -60,6 +60,10 @@ class ClusterError(MemengineError):
     """The Ray cluster cannot be reached, or its work failed. That work stays pending."""
 
 
+class HookError(MemengineError):
+    """A coding agent's hook cannot be set up, or cannot do its work. Its message quotes no transcript."""
+
+
 class FlushTimeoutError(MemengineError, TimeoutError):
     """`flush` gave up waiting. The work goes on."""
 

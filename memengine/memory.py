@@ -11,11 +11,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
 
 from pydantic import BaseModel
 
-from memengine.config import Settings, default_store, load_settings
+from memengine.config import Settings, load_settings
 from memengine.engine import Engine, EnginePerProcess
 from memengine.errors import FlushTimeoutError, InvalidInputError, NotFoundError
 from memengine.facts.briefing import Briefing, briefing
@@ -25,7 +25,8 @@ from memengine.facts.listing import Selection, history, listing
 from memengine.index.appending import append, draft
 from memengine.index.reading import REMEMBERED
 from memengine.llm.client import Client
-from memengine.maintenance.edit import compare, edit, follow, rewind
+from memengine.locations import default_store
+from memengine.maintenance.edit import compare, edit, follow, take_back
 from memengine.maintenance.facts import forget_fact
 from memengine.maintenance.forget import forget, purge
 from memengine.maintenance.fork import fork
@@ -189,20 +190,25 @@ class Memory:
         edit(self._engine.store, self._namespace, found, new, redact=self.settings.redact)
         self._engine.changed(self._namespace)
 
-    def mirror(self, messages: Iterable[MessageLike], *, session: str) -> AddResult:
+    def mirror(self, messages: Iterable[MessageLike], *, session: str, undone: Iterable[str] = ()) -> AddResult:
         """Keep a session in step with a conversation that the caller holds, and may edit.
 
         A message that has changed under its id is rewritten. Those after the last known one are added, unless they
         were forgotten.
 
         Args:
-            messages: The whole conversation, each with an `id`.
+            messages: The whole conversation or its end, each with an `id`.
             session: Its name.
+            undone: The ids of turns that the caller has taken back. They are removed, as by `rewind`.
         """
         session, held = arguments.name("session", session), arguments.messages(messages)
+        names = [arguments.name("An id in undone", each) for each in arguments.list_of("ids", "undone", undone)]
         with self._engine.store.read() as db:
             found = db.archive.find_session(self._namespace, session)
             edited, new = compare(db, self._namespace, session, held)
+            going = [each.key for name in names if (each := found and db.archive.find_message(found, name))]
+        if found and going:
+            take_back(self._engine.store, found, going)
         if found and edited:
             follow(self._engine.store, self._namespace, found, edited, redact=self.settings.redact)
         return self.add(new, session=session)
@@ -221,13 +227,14 @@ class Memory:
         """
         with self._engine.store.read() as db:
             found, first = self._find(db, session, start)
-        removed = rewind(self._engine.store, found, first.key)
+            going = [stored.key for stored in db.archive.between(found.key, first.key, END)]
+        take_back(self._engine.store, found, going)
         self._engine.changed(self._namespace)
-        return removed
+        return len(going)
 
     def ingest(
         self,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | BinaryIO,
         *,
         progress: Progress | None = None,
         date_order: DateOrder | None = None,
@@ -235,11 +242,12 @@ class Memory:
         include_forgotten: bool = False,
         embed_ahead: bool = False,
         other_namespaces: bool = True,
+        by_project: bool = False,
     ) -> IngestResult:
         """Add a transcript file, or every one in an archive or a folder. What is there already is skipped.
 
         Args:
-            path: A file, an archive, a folder, or "-" for standard input.
+            path: A file, an archive, a folder, "-" for standard input, or an open binary file.
             progress: Called with a stage's name, how much is done, and its total.
             date_order: "dmy" or "mdy", for dates such as 03/04/2025 where the file does not show which.
             dry_run: Report what would be added, and write nothing.
@@ -247,17 +255,18 @@ class Memory:
             embed_ahead: Embed while reading, which shortens a `flush` that follows.
             other_namespaces: Whether a file may send records to other namespaces, as mem0's does by `user_id`.
                 If False, those are left out and reported in `problems`.
+            by_project: Put each coding agent's session into the namespace of its project, as the hooks do.
 
         Raises:
             FormatError: Nothing could be read. Lesser faults are in the result's `problems`.
         """
         from memengine.ingest.importer import Options, ingest
 
-        engine, source = self._engine, arguments.path("The path", path)
+        engine, source = self._engine, arguments.path_or_file(path, "read")
         if date_order is not None:
             arguments.choice("date_order", date_order, DateOrder)
         arguments.flag("other_namespaces", other_namespaces)
-        options = Options(date_order, dry_run, self.settings.redact, include_forgotten, other_namespaces)
+        options = Options(date_order, dry_run, self.settings.redact, include_forgotten, other_namespaces, by_project)
         with engine.embedding_ahead(self._namespace) if embed_ahead and not dry_run else nullcontext():
             result = ingest(engine.store, self._namespace, source, progress or no_progress, options)
         written = dict.fromkeys([self._namespace, *([] if dry_run else result.namespaces)])
@@ -267,11 +276,12 @@ class Memory:
             engine.changed(namespace)
         return result
 
-    def flush(self, *, timeout: float | None = None, progress: Progress | None = None) -> None:
+    def flush(self, *, timeout: float | None = None, finish: bool = True, progress: Progress | None = None) -> None:
         """Summarise and embed everything that is pending here, in this memory's views and where its imports wrote.
 
         Args:
             timeout: Seconds to wait. The default is no limit.
+            finish: Whether to summarise a session's last turns before their block is full.
             progress: As for `ingest`.
 
         Raises:
@@ -279,7 +289,9 @@ class Memory:
         """
         timeout = arguments.seconds("timeout", timeout)
         own = self._imported_into.get(self._namespace, [self._namespace])
-        job = self._engine.flush(list(own if self._owner else self._opened), progress or no_progress)
+        job = self._engine.flush(
+            list(own if self._owner else self._opened), progress or no_progress, arguments.flag("finish", finish)
+        )
         if not wait([job], timeout).done:
             raise FlushTimeoutError(
                 f"Work was still pending after {timeout} s. It goes on; flush again, with a longer timeout."
@@ -351,6 +363,7 @@ class Memory:
         now: Time | None = None,
         exclude_session: str | None = None,
         exclude_from: str | None = None,
+        unasked: bool = False,
         coverage_threshold: float | None = None,
         explain: bool = False,
     ) -> Recall:
@@ -367,6 +380,7 @@ class Memory:
             now: What "last week" is counted from. It ranks, and never filters.
             exclude_session: A session that the reader has in its context. It is not shown, but can outdate what is.
             exclude_from: The id of the first message of that session which the reader has. The default is all.
+            unasked: The query is a prompt that may need no memory, so show only hits that are close to it.
             coverage_threshold: In place of the setting of that name.
             explain: Add `.explanation`: each candidate's signals, the check's features, and what was left out and why.
         """
@@ -378,6 +392,7 @@ class Memory:
             mode=mode,
             threshold=arguments.share("coverage_threshold", threshold),
             explain=arguments.flag("explain", explain),
+            unasked=arguments.flag("unasked", unasked),
         )
         filters = arguments.filters(session, since, until, where)
         filters = replace(filters, in_context=arguments.in_context(exclude_session, exclude_from))
@@ -661,19 +676,21 @@ class Memory:
                 llm_usage=db.meta.usage(self._namespace),
             )
 
-    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> int:
+    def export(self, path: str | os.PathLike[str] | BinaryIO, *, overwrite: bool = False) -> int:
         """Write this namespace's messages as JSON Lines that `ingest` restores. An empty one replaces no file.
 
         Args:
-            path: The file, which is packed if it ends in .gz; or "-" for standard output.
+            path: The file, which is packed if it ends in .gz; "-" for standard output; or an open binary file.
             overwrite: Replace a file even if it is not an export.
 
         Returns:
             How many messages there were.
         """
-        from memengine.ingest.export import export
+        from memengine.ingest.export import export, export_to
 
-        return export(self._engine.store, self._namespace, arguments.path("The path", path), overwrite=overwrite)
+        if isinstance(target := arguments.path_or_file(path, "write"), Path):
+            return export(self._engine.store, self._namespace, target, overwrite=overwrite)
+        return export_to(self._engine.store, self._namespace, target)
 
     # The whole store
 

@@ -16,7 +16,7 @@ from memengine.tagging import traits
 from tests.support import HashEmbedder, notes, user
 from tests.test_layers import PACKAGE, ROOT, imported
 
-FRONT_ENDS = ["cli", "agent", "integrations", "experiments", "tools"]
+FRONT_ENDS = ["cli", "server", "hooks", "agent", "integrations", "experiments", "tools"]
 BEHIND_MEMORY = ["engine", "store", "index", "jobs", "recall", "summarize", "maintenance"]
 
 

@@ -69,9 +69,14 @@ def surface(modules=MODULES):
             elif inspect.isfunction(value):
                 yield from signature(name, value)
     yield from (f"setting {name}" for name in Settings.model_fields)
-    for verb, command in get_command(app).commands.items():
+    yield from flags("$", get_command(app))
+
+
+def flags(line, group):
+    for verb, command in getattr(group, "commands", {}).items():
         for each in command.params:
-            yield from (f"$ {verb} {flag}" + " required" * each.required for flag in each.opts)
+            yield from (f"{line} {verb} {flag}" + " required" * each.required for flag in each.opts)
+        yield from flags(f"{line} {verb}", command)
 
 
 def documented():

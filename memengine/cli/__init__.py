@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from memengine.cli import asking, browsing, chat, demo, facts, importing, mcp, serving, upkeep
+from memengine.cli import asking, browsing, chat, connecting, demo, facts, importing, mcp, serving, upkeep
 from memengine.cli.output import WarningFormatter, fail
 from memengine.errors import MemengineError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
+    connecting.connect,
     importing.ingest,
     asking.recall,
     asking.search,
@@ -42,6 +43,7 @@ for command in (
     demo.demo,
 ):
     app.command()(command)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(connecting.hook)
 app.add_typer(serving.keys, name="keys")
 
 

@@ -30,7 +30,14 @@ def ingest(
     date_order: Annotated[DateOrder | None, Option(help="Whether 03/04/2025 has the day or the month first.")] = None,
     summary_ratio: Annotated[float | None, Option(help="The share of a session that its summaries may take.")] = None,
     store: o.Store = None,
-    namespace: o.Namespace = "default",
+    namespace: Annotated[
+        str | None,
+        Option(
+            envvar="MEMENGINE_NAMESPACE",
+            help="Whose memory to use.",
+            show_default="default, or in a folder each coding session's project",
+        ),
+    ] = None,
     config: o.Config = None,
     embedder: o.Embedder = None,
     device: o.Device = None,
@@ -47,7 +54,13 @@ def ingest(
     with (
         nullcontext() if dry_run else _resumable(),
         _folder(store, dry_run) as folder,
-        o.open_memory(folder, namespace, config, redact=redact, **({} if dry_run else settings)) as memory,
+        o.open_memory(
+            folder,
+            "default" if namespace is None else namespace,
+            config,
+            redact=redact,
+            **({} if dry_run else settings),
+        ) as memory,
         progress_bars() as progress,
     ):
         read = partial(
@@ -58,7 +71,9 @@ def ingest(
             include_forgotten=include_forgotten,
             embed_ahead=True,
         )
-        result = _together([_ingest_one(read, path) for path in paths])
+        result = _together(
+            [_ingest_one(partial(read, by_project=namespace is None and path.is_dir()), path) for path in paths]
+        )
         for problem in result.problems:
             fail(str(problem))
         if not dry_run:
@@ -70,7 +85,7 @@ def ingest(
     else:
         _print_outcome(result)
     if not json and set(result.namespaces) - {memory.namespace}:
-        say(f"Each user has a namespace: {', '.join(result.namespaces)}. Give --namespace to ask one.")
+        say(f"Each project or user has a namespace: {', '.join(result.namespaces)}. Give --namespace to ask one.")
     raise Exit(1 if result.problems else 0)
 
 
@@ -135,6 +150,7 @@ def _together(results: Sequence[IngestResult]) -> IngestResult:
         redacted=sum(each.redacted for each in results),
         forgotten=sum(each.forgotten for each in results),
         corrected=sum(each.corrected for each in results),
+        outdated=sum(each.outdated for each in results),
         namespaces=list(dict.fromkeys(name for each in results for name in each.namespaces)),
     )
 
@@ -165,6 +181,8 @@ def _print_outcome(result: IngestResult) -> None:
         held = result.skipped - result.forgotten
         say(f"Added {_amount(result)}; {held} {'was' if held == 1 else 'were'} there already.")
     _print_withheld(result, "Redacted", "Left out", "Took out")
+    if result.outdated:
+        say(f"Marked {counted(result.outdated, 'section')} of earlier versions as outdated.")
     formats = Counter(file.format for file in result.files)
     for file in result.files:
         if file.format == document.NAME and file.added:

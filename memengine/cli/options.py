@@ -7,16 +7,22 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from memengine.config import default_store
 from memengine.errors import InvalidInputError, StoreError
+from memengine.ingest import projects
+from memengine.locations import default_store
 from memengine.memory import Memory
 from memengine.model import arguments
+from memengine.tools import lookup
 
 Store = Annotated[
     Path | None, Option(envvar="MEMENGINE_STORE", help="The store's folder.", show_default="your data folder")
 ]
-Namespace = Annotated[str, Option(envvar="MEMENGINE_NAMESPACE", help="Whose memory to use.")]
+Namespace = Annotated[
+    str, Option(envvar="MEMENGINE_NAMESPACE", help="Whose memory to use; . is this folder's project.")
+]
 Config = Annotated[Path | None, Option(envvar="MEMENGINE_CONFIG", help="A TOML file of settings.")]
+Url = Annotated[str | None, Option(envvar="MEMENGINE_URL", help="Use the `memengine serve` at this address.")]
+Key = Annotated[str | None, Option(envvar="MEMENGINE_KEY", help="That server's key.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Embedder = Annotated[str | None, Option(help="A sentence-transformers model's name or folder.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.")]
@@ -32,7 +38,11 @@ _log = logging.getLogger(__name__)
 
 
 def open_memory(store: Path | None, namespace: str, config: Path | None, **settings: Any) -> Memory:
-    return Memory(store, namespace=namespace, config=config, background=False, **settings)
+    return Memory(store, namespace=namespace_named(namespace), config=config, **{"background": False, **settings})
+
+
+def namespace_named(namespace: str) -> str:
+    return projects.namespace_of(Path.cwd()) if namespace == "." else namespace
 
 
 def open_existing(store: Path | None, namespace: str, config: Path | None, **settings: Any) -> Memory:
@@ -46,7 +56,7 @@ def open_existing(store: Path | None, namespace: str, config: Path | None, **set
 def warn_if_absent(memory: Memory, session: str | None = None) -> None:
     """After an empty result. A mistyped name must not pass for a memory that knows nothing."""
     if not (sessions := memory.sessions()):
-        _log.warning("Namespace %r holds no messages. Check --namespace and --store.", memory.namespace)
+        _log.warning("%s Check --namespace and --store.", lookup.emptiness(memory, is_local=True))
     elif session is not None and session not in sessions:
         _log.warning("There is no session %r. See `memengine sessions`.", session)
 

@@ -77,7 +77,12 @@ def print_hits(hits: Sequence[Hit], *, scores: bool) -> None:
 
 
 def print_hit(hit: Hit, *notes: str, style: str = "") -> None:
-    source = [hit.session, ", ".join(hit.message_ids), *([f"summary {hit.stamp}"] if hit.stamp else []), *notes]
+    source = [
+        rendering.place_of(hit) if hit.file else hit.session,
+        ", ".join(hit.message_ids),
+        *([f"summary {hit.stamp}"] if hit.stamp else []),
+        *notes,
+    ]
     text = rendering.line(hit.speaker, hit.text + rendering.outdated_note(hit), hit.kind)
     _print_turn(hit.timestamp, source, text, style)
 

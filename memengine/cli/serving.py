@@ -8,8 +8,8 @@ from typer import Argument, Option, Typer
 
 from memengine.cli import options as o
 from memengine.cli.output import print_json, print_table, say
-from memengine.config import default_store
 from memengine.errors import InvalidInputError, from_extra
+from memengine.locations import default_store
 from memengine.model import arguments
 from memengine.server.keys import Keys
 

@@ -10,6 +10,9 @@ from memengine.cli import options as o
 from memengine.cli.output import counted, plain, print_json, progress_bars, say
 from memengine.config import load_settings
 from memengine.errors import InvalidInputError, NotFoundError
+from memengine.hooks.place import failures
+from memengine.locations import default_store
+from memengine.model import arguments
 
 if TYPE_CHECKING:
     from memengine.maintenance.doctor import Diagnosis
@@ -115,10 +118,13 @@ def doctor(
     json: o.Json = False,
 ) -> None:
     """Check every namespace of the store. The exit status is 1 if it is damaged; pending work is not damage."""
+    hook_failures = failures(arguments.path("--store", store or default_store()))
+    for each in hook_failures if not json else ():  # first, as hooks that use a server have no store here
+        say(plain(f"{'hook':<8}", "yellow"), each)
     with o.open_existing(store, namespace, config) as memory, progress_bars() as progress:
         diagnosis = memory.doctor(repair=repair, progress=progress)
     if json:
-        print_json(diagnosis)
+        print_json(diagnosis.model_dump() | {"hook_failures": hook_failures})
     else:
         _print(diagnosis, repair)
     if not diagnosis.ok:

@@ -136,7 +136,7 @@ class Known:
         return Fact(
             id=fact_id(message, hit.text),
             kind=hit.kind or "fact",
-            outdated=successor is not None,
+            outdated=successor is not None or hit.outdated,
             replaced_by=None if successor is None else fact_id(table["message"][successor], table["text"][successor]),
             pinned=bool(np.any(self.table["pinned"][rows])),
             **hit.model_dump(include={"text", "speaker", "session", "message_ids", "timestamp"}),

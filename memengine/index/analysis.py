@@ -12,6 +12,7 @@ from typing import NamedTuple
 from memengine.model import rendering
 from memengine.model.message import Message, Role, ToolCall
 from memengine.model.results import Hit, Item
+from memengine.model.section import Section
 from memengine.store import Analysis, BusyError, EntryText, Snapshot, Store, Stored, Tags, UnwritableError
 from memengine.tagging import traits
 from memengine.text.dates import anchors
@@ -33,9 +34,9 @@ def analyse_message(message: Message, *, tag: bool) -> Analysis | None:
     """None if it has no text to find."""
     if not (text := rendering.body(message)):
         return None
-    speaker = rendering.speaker(message)
-    tags = _tags(text, message.role, message.timestamp, message.tool_calls) if tag else Tags()
-    return Analysis(speaker, terms(text), terms(speaker), tags)
+    speaker, section = rendering.speaker(message), Section.of(message)
+    tags = _tags(text, message.role, message.timestamp, message.tool_calls, section) if tag else Tags()
+    return Analysis(speaker, terms(text), terms(" ".join([speaker, *section.headings])), tags)
 
 
 def analyse_summary(items: Sequence[Item], block: Sequence[Stored], *, tag: bool) -> SummaryAnalysis:
@@ -56,6 +57,9 @@ def to_hit(entry: EntryText, score: float = 0) -> Hit:
         timestamp=entry.timestamp,
         stamp=entry.stamp,
         kind=entry.kind,
+        file=entry.section.file,
+        headings=list(entry.section.headings),
+        outdated=entry.section.outdated,
     )
 
 
@@ -81,7 +85,10 @@ def refresh_tags(store: Store, namespace: int, timeout: float | None = None) -> 
             stale = db.entries.read(db.entries.to_tag(namespace, traits.TAGGER_VERSION, _TAG_BATCH))
         if not stale:
             return
-        tags = {key: _tags(_text(each), each.role, each.timestamp, each.tool_calls) for key, each in stale.items()}
+        tags = {
+            key: _tags(_text(each), each.role, each.timestamp, each.tool_calls, each.section)
+            for key, each in stale.items()
+        }
         with store.write(timeout) as db:
             db.entries.put_tags(namespace, tags)
         yield
@@ -93,12 +100,14 @@ def _text(entry: EntryText) -> str:
 
 def _analyse_item(item: Item, last_source: Message, tag: bool) -> Analysis:
     label = item.speaker if item.kind == "fact" else f"{item.speaker} {item.kind}"
-    tags = _tags(item.text, last_source.role, last_source.timestamp, []) if tag else Tags()
+    tags = _tags(item.text, last_source.role, last_source.timestamp, [], Section.of(last_source)) if tag else Tags()
     return Analysis(item.speaker, terms(item.text), terms(label), tags)
 
 
-def _tags(text: str, role: Role, said_at: datetime | None, calls: Iterable[ToolCall]) -> Tags:
+def _tags(text: str, role: Role, said_at: datetime | None, calls: Iterable[ToolCall], section: Section) -> Tags:
     found = traits.traits(text, role)
+    if section.outdated:
+        found |= traits.Trait.SUPERSEDED
     for call in calls:
         found |= traits.call_traits(call["function"]["name"], call["function"]["arguments"])
     about = next(iter(anchors(text, said_at).values()), None) if said_at else None

@@ -3,8 +3,11 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import pairwise
+from typing import NamedTuple
 
 from memengine.errors import FormatError, InvalidInputError
 from memengine.ingest import limits
@@ -59,6 +62,14 @@ class Conversation:
     """Whose it is, if the file holds the memory of several users."""
 
 
+class Turning(NamedTuple):
+    """Where a log's last turn begins, and what the id of its prompt depends on."""
+
+    line: int
+    previous_id: str
+    previous_time: datetime | None
+
+
 @dataclass
 class Checked:
     """A conversation that is ready for the archive."""
@@ -74,6 +85,7 @@ class Checked:
     injected: list[str]
     may_change: bool
     namespace: str | None
+    turning: Turning | None
     format: str | None = None
 
 
@@ -97,20 +109,21 @@ def unknown_type(place: str, kind: object) -> str:
     return f"{place} holds a turn of the unknown type {kind!r:.40}, and was left out. Mend it, or update memengine."
 
 
-def check(conversation: Conversation, date_order: DateOrder | None) -> Checked:
+def check(conversation: Conversation, date_order: DateOrder | None, after: Turning | None = None) -> Checked:
+    """With `after`, it is the rest of a log from there on."""
     times = (fields_of(record.value).get("timestamp") for record in conversation.records)
     order = date_order or conversation.date_order or shown_order(times)
     problems: list[str] = []
     pieces: list[Piece] = []
     for record in conversation.records:
         if conversation.is_log:
-            pieces += _salvaged(record, order, problems)
+            pieces += [replace(piece, place=record.place) for piece in _salvaged(record, order, problems)]
         else:
             pieces += _pieces(record, order)
     prompt = conversation.prompt and _with_ids(_pieces(conversation.prompt, order))
     if conversation.is_log:
         pieces = _without_reused_ids(pieces)
-    pieces = _with_ids(_with_tool_names(pieces))
+    pieces = _with_ids(_with_tool_names(pieces), after)
     undone = {piece.message.id for piece in pieces if conversation.is_log and piece.message.metadata.get("undone")}
     return Checked(
         conversation.name,
@@ -123,7 +136,18 @@ def check(conversation: Conversation, date_order: DateOrder | None) -> Checked:
         conversation.injected,
         conversation.may_change,
         conversation.namespace and fix_surrogates(conversation.namespace),
+        _last_turning(pieces) if conversation.is_log else None,
     )
+
+
+def _last_turning(pieces: Sequence[Piece]) -> Turning | None:
+    """A prompt that follows a finished reply. No later record answers a call from before it."""
+    for piece, before in pairwise(reversed(pieces)):
+        is_finished = before.message.role == "assistant" and not before.message.tool_calls
+        line = piece.place.removeprefix("line ")
+        if piece.message.role == "user" and is_finished and piece.place != before.place and line.isdigit():
+            return Turning(int(line), before.message.id, before.message.timestamp)
+    return None
 
 
 def _pieces(record: Record, order: DateOrder | None) -> list[Piece]:
@@ -186,16 +210,17 @@ def _with_tool_names(pieces: Iterable[Piece]) -> Iterator[Piece]:
         yield _changed(piece, name=names.get(message.tool_call_id)) if is_nameless else piece
 
 
-def _with_ids(pieces: Iterable[Piece]) -> list[Piece]:
+def _with_ids(pieces: Iterable[Piece], after: Turning | None = None) -> list[Piece]:
     """Where the file gives no id, it comes from what was said and when; with no time of its own, from
     all that was said before it. So a second import adds nothing, and no "go on" is taken for another.
     Stores depend on this recipe.
     """
     seen: Counter[str] = Counter()
     done: list[Piece] = []
+    opening = after and Message(role="assistant", content="", id=after.previous_id, timestamp=after.previous_time)
     for piece in pieces:
         if not piece.message.id:
-            said = _identity(piece.message, done[-1].message if done else None)
+            said = _identity(piece.message, done[-1].message if done else opening)
             seen[said] += 1
             piece = _changed(piece, id=hashlib.sha256(f"{seen[said]}:{said}".encode()).hexdigest()[:12])
         done.append(piece)

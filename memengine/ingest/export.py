@@ -26,20 +26,25 @@ def export(store: Store, namespace: str, path: Path, *, overwrite: bool) -> int:
     target = Path(os.path.realpath(path))
     if store.owns(target):
         raise InvalidInputError(f"{path} is the store's own database. Export to another file.")
-    written = 0
     try:
         if path != STANDARD_STREAM and path.is_file():
             with store.read() as db:
                 _require_replaceable(db, namespace, path, overwrite)
         # The read ends first: on a read-only store, that is when it can turn out to be unsound.
-        with _destination(path, target) as file, _packed(file, path) as stream, store.read() as db:
-            for line in _lines(db, namespace):
-                stream.write(line.encode())
-                written += 1
+        with _destination(path, target) as file, _packed(file, path) as stream:
+            return export_to(store, namespace, stream)
     except OSError as error:
         raise StoreError(
             f"Cannot write {path}: {error.strerror}. Name a file in a folder that you can write to, with room for it."
         ) from error
+
+
+def export_to(store: Store, namespace: str, stream: IO[bytes] | gzip.GzipFile) -> int:
+    written = 0
+    with store.read() as db:
+        for line in _lines(db, namespace):
+            stream.write(line.encode())
+            written += 1
     return written
 
 

@@ -6,7 +6,7 @@ All that is kept of one is a mark, which is a hash. Stores depend on the recipes
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 
-from memengine.ingest import format_4_marks
+from memengine.ingest import format_4_marks, projects
 from memengine.model import recalled
 from memengine.model.identity import difference, digest, has_uuid
 from memengine.model.message import INSTRUCTING, Message
@@ -47,7 +47,10 @@ class Screening:
         self._lost_by: dict[str, set[bytes]] = {}
         if db.forgotten.is_empty():
             return
-        self._lost_by = {message.id: _owners_of(db, namespace, message) for message in messages}
+        # Coding logs went to the default namespace before projects had their own.
+        homes = [namespace, *[projects.DEFAULT] * projects.is_a_project(namespace)]
+        self._owners |= {session_owner(home, name) for home in homes}
+        self._lost_by = {each.id: {lost for home in homes for lost in _owners_of(db, home, each)} for each in messages}
         if any_name:
             times = {time_owner(namespace, message) for message in messages}
             self._owners |= _same_conversation((each, self._lost_by[each.id]) for each in messages) - times

@@ -4,13 +4,15 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 from memengine.errors import FormatError, InvalidInputError
 from memengine.index import appending
-from memengine.ingest import correcting, former, misreads, placement, reader, sources, unpacking
+from memengine.ingest import correcting, former, misreads, placement, projects, reader, sources, unpacking, versions
 from memengine.ingest.conversation import Checked
 from memengine.ingest.correcting import Correction
 from memengine.ingest.forgotten import Screening
+from memengine.ingest.formats import document
 from memengine.ingest.sources import Source
 from memengine.model.message import Message, fix_surrogates
 from memengine.model.results import PASSED_OVER, FileReport, IngestResult, Problem, Progress, no_progress
@@ -40,6 +42,7 @@ class Options:
     redact: bool
     include_forgotten: bool
     other_namespaces: bool = True
+    by_project: bool = False
 
 
 @dataclass
@@ -48,7 +51,8 @@ class _File:
 
     source: Source
     digest: str = ""
-    revision: int = 0
+    revisions: dict[str, int] = field(default_factory=dict)
+    """Of each namespace that it goes to, from before it was written there."""
     format: str | None = None
     sessions: dict[str, None] = field(default_factory=dict)
     namespaces: dict[str, None] = field(default_factory=dict)
@@ -57,6 +61,7 @@ class _File:
     redacted: int = 0
     forgotten: int = 0
     corrected: int = 0
+    outdated: int = 0
     unchanged: bool = False
     problems: list[str] = field(default_factory=list)
     earlier: former.FormerReading = field(default_factory=former.FormerReading)
@@ -76,11 +81,11 @@ class _File:
         )
 
 
-def ingest(store: Store, namespace: str, path: Path, progress: Progress, options: Options) -> IngestResult:
-    found = sources.find(path, skip=store.folder)
+def ingest(store: Store, namespace: str, path: Path | BinaryIO, progress: Progress, options: Options) -> IngestResult:
+    found = sources.find(path, skip=store.folder) if isinstance(path, Path) else [sources.of_stream(path)]
     if not found:
         raise FormatError(f"{path} holds no files. Name a transcript, or a folder of them.")
-    importer = _Importer(store, namespace, options)
+    importer = _Importer(store, namespace, options, progress)
     files: list[_File] = []
     for done, outer in enumerate(found):
         progress("Reading", done, len(found))
@@ -88,9 +93,11 @@ def ingest(store: Store, namespace: str, path: Path, progress: Progress, options
     importer.commit()
     progress("Reading", len(found), len(found))
     result = _result(files)
-    is_one_file = path == sources.STANDARD_STREAM or found[0].label == fix_surrogates(str(path))
+    is_one_file = (
+        not isinstance(path, Path) or path == sources.STANDARD_STREAM or found[0].label == fix_surrogates(str(path))
+    )
     if is_one_file and not result.sessions and not result.forgotten:
-        raise FormatError("\n".join(map(str, result.problems)) or f"{path} holds no transcript. Check the path.")
+        raise FormatError("\n".join(map(str, result.problems)) or f"{found[0].label} holds no transcript. Check it.")
     return result
 
 
@@ -122,6 +129,7 @@ def _result(files: list[_File]) -> IngestResult:
         redacted=sum(file.redacted for file in files),
         forgotten=sum(file.forgotten for file in files),
         corrected=sum(file.corrected for file in files),
+        outdated=sum(file.outdated for file in files),
         namespaces=list(dict.fromkeys(name for file in files for name in file.namespaces)),
     )
 
@@ -129,8 +137,8 @@ def _result(files: list[_File]) -> IngestResult:
 class _Importer:
     """Files are read and checked outside any transaction, and written a batch at a time."""
 
-    def __init__(self, store: Store, namespace: str, options: Options) -> None:
-        self._store = store
+    def __init__(self, store: Store, namespace: str, options: Options, progress: Progress) -> None:
+        self._store, self._progress = store, progress
         self._namespace = namespace
         self._options = options
         self._waiting: list[tuple[_File, int, Checked]] = []
@@ -147,6 +155,7 @@ class _Importer:
             return file
         try:
             file.digest = f"{reader.VERSION} {self._options.date_order} {source.name} {source.digest()}"
+            file.digest += " by project" * self._options.by_project
         except FormatError as error:
             file.problems.append(str(error))
             return file
@@ -173,34 +182,47 @@ class _Importer:
     def _look_up(self, file: _File) -> None:
         """A file that was imported as it is now gets the report of that import."""
         with self._store.read() as db:
-            file.revision = db.meta.version(self._namespace).revision
-            earlier = db.imports.find(self._namespace, file.path, file.digest)
-        if earlier:
-            file.format, file.sessions = earlier.format, dict.fromkeys(earlier.sessions)
-            file.skipped, file.unchanged = earlier.messages, True
-            file.namespaces[self._namespace] = None
+            among = (
+                filter(projects.is_a_project, db.imports.namespaces_of(file.path)) if self._options.by_project else ()
+            )
+            for namespace in (*among, self._namespace):
+                if not file.unchanged and (earlier := db.imports.find(namespace, file.path, file.digest)):
+                    file.format, file.sessions = earlier.format, dict.fromkeys(earlier.sessions)
+                    file.skipped, file.unchanged, file.namespaces = earlier.messages, True, {namespace: None}
 
     def _parse(self, file: _File) -> None:
         source = file.source
         if source.outputs and not self._options.include_forgotten:
             with self._store.read() as db:
                 source = correcting.without_forgotten(db, self._namespace, source)
-        reading = reader.Reader(source, self._options.date_order)
+        gauge = sources.Gauge(source)
+        reading, read, has_told = reader.Reader(gauge.source, self._options.date_order), 0, False
         for outcome in reading:
             if isinstance(outcome, str):
                 file.problems.append(outcome)
                 continue
+            if self._options.by_project and reading.format in reader.CODING_LOGS:
+                project = projects.of_session(piece.message for piece in outcome[1].pieces)
+                outcome[1].namespace = None if project == projects.DEFAULT else project
             if (namespace := self._namespace_of(outcome[1])) != self._namespace and not self._options.other_namespaces:
                 file.problems.append(_OTHER_NAMESPACE.format(other=namespace, own=self._namespace))
                 continue
             if outcome[0] == 1 and reading.format in reader.ONCE_MISREAD:
                 with self._store.read() as db:
                     file.earlier = former.find(db, self._namespace, source, outcome[1], self._options.date_order)
+            if namespace not in file.revisions:
+                with self._store.read() as db:
+                    file.revisions[namespace] = db.meta.version(namespace).revision
             outcome[1].format = reading.format
+            read += len(outcome[1].pieces)
             self._waiting.append((file, *outcome))
             self._fill += _share_of_batch(outcome[1])
             if self._fill >= 1:
                 self.commit()
+                if has_told := has_told or gauge.share < 1:
+                    self._progress("Archiving", read, round(read / gauge.share))
+        if has_told:
+            self._progress("Archiving", read, read)
         file.format = reading.format
         if not file.problems and not self._options.dry_run:
             self._finished.append(file)
@@ -223,7 +245,12 @@ class _Importer:
         name = _name(file, number, conversation)
         if number == 1:
             self._remove_former_reading(db, file)
-        name = placement.session_for(db, namespace, name, origin, conversation, file.sessions, self._namesakes)
+        sections = placement.whole(conversation) if conversation.format == document.NAME else []
+        if older := versions.earlier(db, namespace, name, origin, sections) if sections else []:
+            file.outdated += versions.follow(db, namespace, older, origin, sections, dry_run=self._options.dry_run)
+            name = older[-1].name
+        else:
+            name = placement.session_for(db, namespace, name, origin, conversation, file.sessions, self._namesakes)
         offered = placement.messages_for(db, namespace, name, conversation)
         session, redact = db.archive.find_session(namespace, name), self._options.redact
         correction = correcting.plan(db, session, offered, conversation)
@@ -286,16 +313,13 @@ class _Importer:
         return file.earlier.unforgotten([message for message in messages if message.id not in withheld])
 
     def _record(self, db: Snapshot, file: _File) -> None:
-        # A revision that has moved means that something was forgotten meanwhile, perhaps from this file.
-        if (
-            file.format
-            and not file.problems
-            and not file.forgotten
-            and file.namespaces.keys() <= {self._namespace}  # a record of an import watches one namespace's sessions
-            and file.revision == db.meta.version(self._namespace).revision
-        ):
+        # A record of an import watches one namespace's sessions.
+        if not file.format or file.problems or file.forgotten or len(file.revisions) != 1:
+            return
+        ((namespace, revision),) = file.revisions.items()
+        if revision == db.meta.version(namespace).revision:  # else something was forgotten, perhaps from this file
             done = Import(file.format, list(file.sessions), file.added + file.skipped)
-            db.imports.record(self._namespace, file.path, file.digest, done)
+            db.imports.record(namespace, file.path, file.digest, done)
 
 
 def _name(file: _File, number: int, conversation: Checked) -> str:

@@ -17,6 +17,9 @@ RECORD_CHARACTERS = 64 * 2**20
 RECORD_VALUES = 4_000_000
 """The values within one JSON value, or the cells of one row. Each takes 10 to 100 bytes, however short it is."""
 
+DOCUMENT_BYTES = 100 * 2**20
+"""A PDF, HTML or DOCX file, which is converted in memory."""
+
 TEXT_LINES = 1_000_000
 """The lines of a dialogue or a document."""
 
@@ -36,7 +39,7 @@ BAD_LINES = 100
 """After this many, a file is not read further."""
 
 SPOOL_BYTES = 16 * 2**20
-"""What must be read twice and is larger than this waits, encrypted, in a nameless temporary file."""
+"""What must be read twice and is larger than this waits in a nameless temporary file."""
 
 
 def check_messages(count: int, place: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from memengine.errors import FormatError, InvalidInputError
 from memengine.ingest import unread
-from memengine.ingest.conversation import Checked, Conversation, Found, check
+from memengine.ingest.conversation import Checked, Conversation, Found, Turning, check
 from memengine.ingest.formats import (
     aider,
     chatgpt,
@@ -28,6 +28,7 @@ from memengine.ingest.formats import (
     open_webui,
     openai_chat,
     opencode,
+    rich_document,
     role_message,
     sharegpt,
     slack,
@@ -53,6 +54,9 @@ JSON_FORMATS = (
 LOG_FORMATS = (claude_code, codex, cursor, slack)
 """These have `read(records, source)`, since their path or other files bear on them."""
 
+CODING_LOGS = {each.NAME for each in (claude_code, codex, gemini_cli, cursor, opencode)}
+"""Their messages may name the folder that the agent worked in."""
+
 _MARKED_TEXT_FORMATS = (webvtt, discord_text, aider, specstory, cursor_markdown, cursor_text)
 TEXT_FORMATS = (*_MARKED_TEXT_FORMATS, table, dialogue, document)
 """Likewise, with `recognises(file)` and `read(file)`."""
@@ -65,15 +69,15 @@ VERSION = 3
 
 _UNKNOWN = (
     'its format is not one that memengine reads. Give messages ({"role", "content"}) as JSON, JSON Lines or CSV, '
-    "a chat product's export, or text in a .txt or .md file."
+    "a chat product's export, or a document as text, Markdown, PDF, HTML or DOCX."
 )
 
 
 class Reader:
     """Yields each conversation of a file with its number, and what was wrong with the rest."""
 
-    def __init__(self, source: Source, date_order: DateOrder | None) -> None:
-        self._source = source
+    def __init__(self, source: Source, date_order: DateOrder | None, after: Turning | None = None) -> None:
+        self._source, self._after = source, after
         self._date_order = date_order
         self.format: str | None = None
         """Known once something has been yielded."""
@@ -100,7 +104,7 @@ class Reader:
             elif found.records:
                 number += 1
                 try:
-                    checked = check(found, self._date_order)
+                    checked = check(found, self._date_order, self._after)
                 except InvalidInputError as error:
                     yield f"{error} None of that conversation was added."
                     continue
@@ -115,6 +119,10 @@ class Reader:
             self.format = next((piece.dialect for piece in checked.pieces if piece.dialect), self.format)
 
     def _found(self) -> Iterator[Found]:
+        if kind := rich_document.kind_of(self._source):
+            self.format = document.NAME
+            yield from rich_document.read(self._source, kind)
+            return
         unread.refuse(self._source)
         file = TextFile(self._source)
         if is_json(file):

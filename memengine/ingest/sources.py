@@ -30,7 +30,7 @@ class Source:
     label: str
     """What the user would call it."""
     origin: str | None
-    """Its absolute path, which goes on inside an archive. None for standard input."""
+    """Its absolute path, which goes on inside an archive. An open file's name, and None for standard input."""
     name: str
     opener: Callable[[], AbstractContextManager[IO[bytes]]]
     is_companion: bool = False
@@ -39,6 +39,8 @@ class Source:
     """Whether it lies among a product's files, where it may well hold no transcript."""
     outputs: Mapping[str, "Source"] = field(default_factory=dict)
     """The tool results that Claude Code saved beside this log, by their names."""
+    is_stream: bool = False
+    """Whether it can be read only once, from where it stands."""
     undone_from: int | None = None
     """The ordinal from which a later file of the same Codex thread takes the place of this one."""
     directory: "Directory | None" = None
@@ -99,7 +101,7 @@ class Directory:
 def find(path: Path, *, skip: Path) -> list[Source]:
     """`path`, or the files under it in name order, without hidden ones, linked folders and the folder `skip`."""
     if path == STANDARD_STREAM:
-        return [Source("standard input", None, "stdin", lambda: nullcontext(sys.stdin.buffer))]
+        return [Source("standard input", None, "stdin", lambda: nullcontext(sys.stdin.buffer), is_stream=True)]
     files = {PurePosixPath(os.path.abspath(file)): file for file in _walk(path, skip)}  # noqa: PTH100 - links stay
     unnamed = {place: Path(place) for place in _relatives(files) if place not in files}
     found = related({place: _file_source(file, is_named=file == path) for place, file in (files | unnamed).items()})
@@ -109,6 +111,37 @@ def find(path: Path, *, skip: Path) -> list[Source]:
     # A thread's other files are read with it, and in order: one holds the turns that another undoes.
     threads = [place for place in unnamed if side_files.thread_of(place)]
     return [found[place] for place in (sorted([*files, *threads]) if threads else files)]
+
+
+def of_stream(stream: IO[bytes]) -> Source:
+    """An open file. Its name is only a name: it is never taken for a path on this machine."""
+    label = fix_surrogates(name if isinstance(name := getattr(stream, "name", None), str) and name else "stream")
+    place = PurePosixPath(label.replace("\\", "/"))
+    return Source(label, str(place).lstrip("/"), place.name or "stream", lambda: nullcontext(stream), is_stream=True)
+
+
+class Gauge:
+    """How much of a source its reader has taken."""
+
+    def __init__(self, source: Source) -> None:
+        self._unwatched, self._size = source, 0
+        self._stream: IO[bytes] | None = None
+        self.source = replace(source, opener=self._open)
+
+    @property
+    def share(self) -> float:
+        return min(1, max(self._stream.tell(), 1) / max(self._size, 1)) if self._stream else 1
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        """A reader has checked all of the text before it takes any."""
+        with self._unwatched.opener() as stream:
+            self._stream = stream
+            try:
+                yield stream
+                self._size = max(self._size, stream.tell())
+            finally:
+                self._stream = None
 
 
 def related(sources: Mapping[PurePosixPath, Source]) -> dict[PurePosixPath, Source]:

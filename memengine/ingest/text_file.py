@@ -24,14 +24,14 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", *_UNMARKED)
 _WIDE_SAMPLE = 128  # bytes; UTF-16 with no mark shows by its zeros, which a long run of Chinese would dilute
 _ADVICE = "If it is a transcript, save it as UTF-8."
 _NOT_TEXT = regex.compile(r"[\p{Co}\p{Cn}\x00-\x07\x0e-\x1a\x1c-\x1f\x7f-\x9f]")
-_PRINTABLE_BINARIES = ("%PDF-", "%!PS", "{\\rtf")
+_PRINTABLE_BINARIES = ("%!PS", "{\\rtf")
 
 
 class TextFile:
     """Its line ends all read as "\\n"."""
 
     def __init__(self, source: Source) -> None:
-        self.suffix = source.suffix
+        self.name, self.suffix = source.name, source.suffix
         self._source = source
         self._encoding = _encoding(source)
         _check(source, self._encoding)

@@ -18,7 +18,7 @@ from memengine.ingest.sources import Source, is_hidden, related
 from memengine.model.message import fix_surrogates
 
 _GZIP, _ZIP = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
-_OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}
+_OFFICE_PARTS, _WORD_PART = {"[Content_Types].xml", "mimetype"}, "word/document.xml"
 
 
 class Spool(SpooledTemporaryFile[bytes]):
@@ -85,17 +85,21 @@ def _unpack(source: Source, allowance: _Allowance, depth: int) -> Iterator[Sourc
         else:
             # Going backwards in a packed stream means unpacking it again from its start.
             with _seekable(source, copy=depth > 0) as (steady, _), steady.open() as stream:
-                for member in _members(source, stream, allowance):
+                with _zip_errors():
+                    archive = zipfile.ZipFile(stream)
+                allowance.spend(sum(each.file_size for each in archive.infolist()))  # zipfile reads no more than that
+                if _WORD_PART in archive.namelist():
+                    yield steady
+                    return
+                for member in _members(source, archive):
                     yield from [member] if member.is_companion else _unpack(member, allowance, depth + 1)
     except FormatError as error:
         yield _refused(source, error)
 
 
-def _members(source: Source, stream: IO[bytes], allowance: _Allowance) -> Iterator[Source]:
-    with _zip_errors():
-        archive = zipfile.ZipFile(stream)
+def _members(source: Source, archive: zipfile.ZipFile) -> Iterator[Source]:
     if _OFFICE_PARTS & {*archive.namelist()}:
-        raise FormatError("it is an office document. Save it as CSV or as plain text.")
+        raise FormatError("it is an office document. Save it as DOCX, PDF, CSV or plain text.")
     members = [
         member
         for member in sorted(archive.infolist(), key=lambda member: member.filename)
@@ -103,7 +107,6 @@ def _members(source: Source, stream: IO[bytes], allowance: _Allowance) -> Iterat
     ]
     if not members:
         raise FormatError("it is a zip archive with no files. Check that it is the right one.")
-    allowance.spend(sum(member.file_size for member in members))  # zipfile reads no more than is declared
     sources = [(PurePosixPath(member.filename), _member_source(source, archive, member)) for member in members]
     found = related(dict(sources))
     # Two members may have one name.
@@ -140,9 +143,9 @@ def _open_gzip(source: Source) -> Iterator[IO[bytes]]:
 def _seekable(source: Source, *, copy: bool = False) -> Iterator[tuple[Source, int]]:
     """`source` and its size. A pipe, which can be read only once, is copied."""
     with source.open() as stream, Spool() as kept:
-        if copy or source.origin is None or not stream.seekable():
+        if copy or source.is_stream or not stream.seekable():
             shutil.copyfileobj(stream, kept)
-            yield replace(source, opener=partial(_rewound, kept)), kept.tell()
+            yield replace(source, opener=partial(_rewound, kept), is_stream=False), kept.tell()
         else:
             yield source, stream.seek(0, os.SEEK_END)
 

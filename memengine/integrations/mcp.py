@@ -8,9 +8,11 @@ from concurrent.futures import Future, wait
 from typing import Any, NoReturn, TextIO
 
 from memengine.concurrency import in_thread
-from memengine.errors import MemengineError, from_extra
-from memengine.integrations.mcp_tools import Access, tool_server
+from memengine.errors import InvalidInputError, MemengineError, from_extra
+from memengine.integrations.mcp_tools import Access, OnMemory, tool_server
 from memengine.memory import Memory
+from memengine.model.recalled import CLOSING, OPENING
+from memengine.tools.call import Call
 
 with from_extra("mcp"):
     import anyio
@@ -51,13 +53,30 @@ def serve(open_memory: Callable[[], Memory], *, session: str, read_only: bool) -
     """Answer on standard input and output until the input ends, and then end the process."""
     wire = _take_stdout()
     opening = _Opening(open_memory)
-    anyio.run(_answer, tool_server(lambda request: Access(opening.run, session, read_only)), wire)
+    anyio.run(_answer, tool_server(lambda request: OnMemory(read_only, opening.run, session, is_local=True)), wire)
     closing = in_thread(opening.close)
     if wait([closing], _GRACE_SECONDS).done:
         closing.result()
     # A model that is loading cannot be interrupted, and an orderly exit would wait for it. All that was acknowledged
     # is on disk, and the next opener takes up the rest.
     sys.stderr.flush()
+    os._exit(0)
+
+
+def relay(call_tool: Callable[[str, object], tuple[str, bool]], *, read_only: bool) -> NoReturn:
+    """As `serve`, for tools that a server runs. `call_tool` gives a reply's text, and whether it is an error."""
+
+    class Relayed(Access):
+        async def run_tool(self, call: Call) -> str:
+            arguments = call.model_dump(exclude_unset=True)
+            text, is_error = await anyio.to_thread.run_sync(call_tool, call.name, arguments, abandon_on_cancel=True)
+            if is_error:
+                raise InvalidInputError(
+                    text.removeprefix(OPENING).removesuffix(CLOSING).strip().removeprefix("Error: ")
+                )
+            return text
+
+    anyio.run(_answer, tool_server(lambda request: Relayed(read_only)), _take_stdout())
     os._exit(0)
 
 

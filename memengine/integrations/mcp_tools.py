@@ -1,5 +1,6 @@
 """The memory tools as an MCP server, for any transport."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -8,6 +9,7 @@ from typing import Any
 from memengine.errors import InvalidInputError, MemengineError, from_extra
 from memengine.memory import Memory
 from memengine.text.tokens import count_tokens
+from memengine.tools import lookup
 from memengine.tools.call import Call, Scope
 from memengine.tools.dispatch import DEFAULT_REPLY
 from memengine.tools.namespace import TOOLS, Forget, Reading
@@ -24,13 +26,9 @@ _INSTRUCTIONS = (
 
 
 @dataclass(frozen=True)
-class Access:
+class Access(ABC):
     """What one client may reach."""
 
-    run: Callable[[Callable[[Memory], str], bool], Awaitable[str]]
-    """Gives a call its memory, on a thread. It is told whether the call writes."""
-    session: str
-    """Where `remember` files its notes."""
     read_only: bool
 
     @property
@@ -40,11 +38,28 @@ class Access:
     async def call(self, name: str, arguments: object) -> str:
         if name not in self.tools:
             raise InvalidInputError(f"{name!r:.80} is not a tool of this server. Call {', '.join(self.tools)}.")
-        call = self.tools[name].read(arguments)
+        return await self.run_tool(self.tools[name].read(arguments))
 
+    @abstractmethod
+    async def run_tool(self, call: Call) -> str: ...
+
+
+@dataclass(frozen=True)
+class OnMemory(Access):
+    run: Callable[[Callable[[Memory], str], bool], Awaitable[str]]
+    """Gives a call its memory, on a thread. It is told whether the call writes."""
+    session: str
+    """Where `remember` files its notes."""
+    is_local: bool
+    """Whether the client's user could open the store themselves."""
+
+    async def run_tool(self, call: Call) -> str:
         def reply(memory: Memory) -> str:
             pages = Pages(DEFAULT_REPLY, memory.settings.token_counter)
-            return call.run(Scope(memory, self.session, session_only=False, pages=pages))
+            text = call.run(Scope(memory, self.session, session_only=False, pages=pages))
+            if isinstance(call, Reading) and not memory.sessions(limit=1):
+                return pages.note(f"not_found: {lookup.emptiness(memory, is_local=self.is_local)}")
+            return text
 
         return await self.run(reply, not isinstance(call, Reading))
 

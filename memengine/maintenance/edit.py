@@ -10,7 +10,7 @@ from memengine.maintenance.forget import blank_quotations_of, blanked, with_copi
 from memengine.model import recalled, rendering
 from memengine.model.identity import difference, essence
 from memengine.model.message import Message, free_fields, without_credentials
-from memengine.store import END, Session, Snapshot, Store, Stored
+from memengine.store import Session, Snapshot, Store, Stored
 from memengine.summarize.compressor import remove_messages, rewrite_message, summarizing_lock
 from memengine.text.sentences import sentences
 
@@ -42,14 +42,12 @@ def follow(store: Store, namespace: str, session: Session, messages: Sequence[Me
                 blank_quotations_of(db, namespace, _removed(old.message, new))
 
 
-def rewind(store: Store, session: Session, first: int) -> int:
-    """Remove a session's messages from a key on, and leave no mark."""
+def take_back(store: Store, session: Session, keys: Sequence[int]) -> None:
+    """Remove messages, and leave no mark."""
     with summarizing_lock(store, session), store.write() as db:
-        keys = [stored.key for stored in db.archive.between(session.key, first, END)]
         remove_messages(db, session, keys)
         db.windows.remove_holding(session.namespace, rendering.OUTDATED)  # what made a fact outdated may be among them
         db.archive.remove_if_empty(session)
-    return len(keys)
 
 
 def _in_place_of(old: Message, given: Message, redact: bool) -> Message:
@@ -80,7 +78,7 @@ def compare(db: Snapshot, namespace: str, name: str, held: Sequence[Message]) ->
             new.append(message)
     if session and len(new) == len(held):
         new = new[_resent(db, session, new) :]
-    return edited, without_forgotten(db, namespace, name, new)
+    return without_forgotten(db, namespace, name, edited), without_forgotten(db, namespace, name, new)
 
 
 def analyse_migrated_messages(store: Store) -> None:

@@ -6,9 +6,10 @@ import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from io import TextIOBase
 from numbers import Integral
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, BinaryIO, cast, get_args
 
 from pydantic import BaseModel
 
@@ -46,6 +47,12 @@ def path(what: str, value: object) -> Path:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in os.fspath(value):
         raise InvalidInputError(f"{what} is {shown(value)}. Give a path, as text or a Path.")
     return Path(os.path.expanduser(value))  # noqa: PTH111 - this one leaves an unknown ~user as it is
+
+
+def path_or_file(value: Any, method: str) -> Path | BinaryIO:
+    if isinstance(value, TextIOBase):
+        raise InvalidInputError('The file is open as text. Open it with "b" in its mode, or give its path.')
+    return cast(BinaryIO, value) if hasattr(value, method) else path("The path", value)
 
 
 def query(value: object) -> str:

@@ -94,8 +94,13 @@ def hit_line(hit: Hit) -> str:
 
 
 def hit_text(hit: Hit) -> str:
-    """With the dates that it refers to, and what of it no longer holds."""
-    return anchored(hit.text, hit.timestamp) + outdated_note(hit)
+    """With its place in a document, the dates that it refers to, and what of it no longer holds."""
+    text = anchored(hit.text, hit.timestamp) + outdated_note(hit)
+    return f"(in {quoted(place_of(hit))}{', outdated' * hit.outdated}) {text}" if hit.file else text
+
+
+def place_of(hit: Hit) -> str:
+    return " > ".join([hit.file or "", *hit.headings])
 
 
 def outdated_note(hit: Hit) -> str:

@@ -107,6 +107,10 @@ class Hit(Model):
     stamp: str | None = None
     """The summary that an item belongs to."""
     kind: Kind | None = None
+    file: str | None = None
+    """The name of the document that it is from."""
+    headings: list[str] = Field(default_factory=list)
+    """Those that it stands under there, outermost first. In a PDF, its page."""
     outdated: bool = False
     """Whether a later statement replaced or withdrew it; of a message, the part that bears most on the question."""
     outdated_parts: list[str] = Field(default_factory=list)
@@ -248,8 +252,10 @@ class IngestResult(Model):
     """Messages that were left out because they had been forgotten. They count as skipped, too."""
     corrected: int = 0
     """Stored messages that were removed or replaced: the file has undone them, or an earlier release misread them."""
+    outdated: int = 0
+    """Stored sections that their document no longer has."""
     namespaces: list[str] = Field(default_factory=list)
-    """Those that the sessions are in. Only a file that names users, as mem0's does, reaches beyond the caller's."""
+    """Those that the sessions are in: the caller's, those of mem0's users, and with `by_project` the projects'."""
 
 
 class SessionInfo(Model):

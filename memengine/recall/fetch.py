@@ -59,6 +59,10 @@ class RecallRequest:
         bare = (key for key, text in requests if self.question.is_all_of(text))
         return replace(self, filters=replace(self.filters, without=tuple(bare)))
 
+    @property
+    def is_of_an_empty_namespace(self) -> bool:
+        return not self.search.db.archive.sessions(self.search.namespace, limit=1)
+
     def parts(self) -> list["RecallRequest"]:
         """One for each thing that is asked about. A list of things that were mostly never said is not the point."""
         if len(parts := split(self.question)) == 1:

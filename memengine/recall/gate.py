@@ -7,6 +7,7 @@ from memengine.index.table import Rows
 from memengine.model import rendering
 from memengine.model.results import Coverage, Mode, Recall, Status
 from memengine.recall import coverage, presence
+from memengine.recall.bearing import bearing_on
 from memengine.recall.check import FittedCheck
 from memengine.recall.coverage import Verdict, listed
 from memengine.recall.explain import explained
@@ -17,9 +18,11 @@ from memengine.text.tokens import TokenCounter
 _MIN_PART_TOKENS = 48  # tokens; with less, it is better to show some parts whole than all of them cut
 
 
-def recall(request: RecallRequest, budget: int, mode: Mode, threshold: float, *, explain: bool = False) -> Recall:
+def recall(
+    request: RecallRequest, budget: int, mode: Mode, threshold: float, *, explain: bool = False, unasked: bool = False
+) -> Recall:
     count = request.settings.token_counter
-    asked = request.excluding_itself().parts()
+    asked = [request.excluding_itself()] if unasked else request.excluding_itself().parts()
     share = _share_of(budget, len(asked), count)
     checked = [_from_summaries(part, share, mode, threshold) for part in asked]
     found, verdicts = [shown for _, shown in checked], [own.coverage for own, _ in checked]
@@ -30,6 +33,8 @@ def recall(request: RecallRequest, budget: int, mode: Mode, threshold: float, *,
     verdict = _combined(asked, verdicts).model_copy(update={"scores": scores})
 
     def result(status: Status, chosen: list[Candidate], outcome: str) -> Recall:
+        if unasked and not (chosen := bearing_on(request.question, chosen, asked[0].matches)):
+            outcome += " No hit is close enough to be shown unasked."
         is_a_story = request.question.answer_type == "overview"
         text = render(chosen, as_a_story=is_a_story)
         return Recall(
@@ -55,6 +60,8 @@ def recall(request: RecallRequest, budget: int, mode: Mode, threshold: float, *,
             absent += [] if is_present else [_name(part)]
     searched = 'The mode "archive" always searches the archive' if verdict.passed else "So the archive was searched"
     chosen = _merged(found, budget, count)
+    if request.is_of_an_empty_namespace:
+        return result("not_found", chosen, f"{searched}, but this namespace holds no messages.")
     if len(absent) == len(asked):
         return result("not_found", chosen, f"{searched}, and it holds nothing on this either.")
     searched += f", and it holds nothing on {listed(absent)}" if absent else ""
@@ -67,6 +74,7 @@ def _from_summaries(part: RecallRequest, budget: int, mode: Mode, threshold: flo
     verdict, shown = coverage.judge(evidence, part.likely_terms, part.opinion, check, threshold), evidence.shown
     if verdict.coverage.passed or verdict.coverage.score:
         shown, is_whole, _ = part.up_to_date("summaries", shown, budget)
+        is_whole &= not any(each.hit.file and each.hit.outdated for each in shown)  # its summary may lack the new text
         if verdict.coverage.score and not is_whole:
             verdict = verdict._replace(coverage=coverage.lacking_a_fact(part.question))
     if mode == "summaries":

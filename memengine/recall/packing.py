@@ -102,7 +102,8 @@ def pack(candidates: Iterable[Candidate], wanted: Sequence[str], budget: int, co
         twin = candidate.twin(chosen)
         cost = heading + count(candidate.line + "\n")
         if twin is not None:
-            if candidate.recency > chosen[twin].recency and chosen[twin].repeats(candidate) and heading <= available:
+            is_newer = candidate.recency > chosen[twin].recency and not (candidate.hit.file and candidate.hit.outdated)
+            if is_newer and chosen[twin].repeats(candidate) and heading <= available:
                 chosen[twin], available = candidate, available - heading
                 headings = {each.heading for each in chosen}
         elif not candidate.hit.text.strip("… ") or cost > available:

@@ -14,10 +14,10 @@ from memengine.tagging.traits import Trait
 Signals = dict[str, Scores]
 
 _MIN_DEPTH = 200
-_OUTCOME, _IDENTIFIER = 8.0, 3.0
-"""The weights that lift a fix to the score of its error, and an entry that holds an identifier.
+_OUTCOME, _IDENTIFIER, _SUPERSEDED = 8.0, 3.0, -5.0
+"""The weights that lift a fix to the score of its error and an entry with an identifier, and that sink an old section.
 
-They are not fitted: the labelled data has no errors, proposals or codes.
+They are not fitted: the labelled data has no errors, proposals, codes or documents.
 """
 _OUTCOME_POWER = 4  # so that only the outcome of a very good match shares its chance
 _TIE_MARGIN = 2.0
@@ -70,6 +70,8 @@ def rank(
     if not len(rows := rows[grounded]):
         return Ranking.in_order(rows, np.empty(0))
     found = {name: values[grounded] for name, values in found.items()} | keys(table["message"][rows])
+    if (superseded := table.has(Trait.SUPERSEDED)[rows]).any():
+        found["superseded"] = superseded.astype(np.float64)
     if reranker and len(doubtful := _doubtful(chances(score(found)), table.has(Trait.ASKS)[rows], reranker.most)):
         found["reranker"] = np.zeros(len(rows))
         odds = reranker.log_odds(rows[doubtful])
@@ -93,7 +95,8 @@ def score(found: Mapping[str, Scores]) -> Scores:
     cheap = sum(found[name] * weight for name, weight in weights.RANKING.items() if name in found)
     if "reranker" in found:
         cheap = weights.RERANKING["score"] * cheap + weights.RERANKING["reranker"] * found["reranker"]
-    return np.asarray(cheap + _OUTCOME * found["outcome"] + _IDENTIFIER * found["identifiers"])
+    fixed = _OUTCOME * found["outcome"] + _IDENTIFIER * found["identifiers"] + _SUPERSEDED * found.get("superseded", 0)
+    return np.asarray(cheap + fixed)
 
 
 def chances(scores: Scores) -> Scores:

@@ -6,7 +6,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from memengine.integrations.mcp_tools import Access, tool_server
+from memengine.integrations.mcp_tools import Access, OnMemory, tool_server
 from memengine.memory import Memory
 from memengine.server import limits
 from memengine.server.service import Service, chosen_namespace, key_of
@@ -30,4 +30,4 @@ class Mcp:
         def run(call: Callable[[Memory], str], writes: bool) -> Awaitable[str]:
             return self._service.run("writes" if writes else "reads", request.state.namespace, call)
 
-        return Access(run, _NOTES, key_of(request).read_only)
+        return OnMemory(key_of(request).read_only, run, _NOTES, is_local=False)

@@ -50,6 +50,7 @@ _TYPES: dict[str, Any] = {
     "messages": Annotated[list[NewMessage | str], Field(max_length=limits.MESSAGES)] | NewMessage | str,
     "message": NewMessage,
     "message_ids": Annotated[list[Name], Field(max_length=limits.MESSAGES)] | None,
+    "undone": Annotated[list[Name], Field(max_length=limits.MESSAGES)],
     "numbers": Annotated[list[Annotated[int, Field(ge=1)]], Field(max_length=limits.MESSAGES)] | None,
     "max_tokens": Annotated[int, Field(ge=1, le=limits.TOKENS)],
     "coverage_threshold": Annotated[float, Field(ge=0, le=1)] | None,

@@ -43,6 +43,9 @@ class Archive(Queries):
         source: str | None = self._db.execute("SELECT source FROM sessions WHERE key = ?", (session.key,)).fetchone()[0]
         return source
 
+    def set_source(self, session: Session, source: str | None) -> None:
+        self._db.execute("UPDATE sessions SET source = ? WHERE key = ?", (source, session.key))
+
     def extent(self, session: Session) -> tuple[int, datetime | None, datetime | None]:
         """How many messages it has, and the earliest and the latest of their times."""
         (count,) = self._db.execute("SELECT count(*) FROM messages WHERE session = ?", (session.key,)).fetchone()

@@ -8,7 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from memengine.model.message import DOCUMENT
 from memengine.model.results import Tier
+from memengine.model.section import Section
 from memengine.store.rows import Analysis, EntryText, Session, Stored, Tags, read_timestamp
 from memengine.store.sql import AMONG, Queries, insert, key_list, reporting_corruption, tuples
 
@@ -27,6 +29,7 @@ LISTED = {
 
 _TEXTS = (
     "SELECT e.key, e.speaker, s.name AS session, m.role, m.id, m.timestamp, i.kind, u.stamp, "
+    f"iif(m.name = '{DOCUMENT}', m.metadata, NULL) AS of_document, "
     "iif(e.item, i.text, m.content) AS content, iif(e.item, NULL, m.tool_calls) AS tool_calls, "
     "iif(e.item AND EXISTS (SELECT 1 FROM item_sources WHERE item = e.item AND message != m.key), e.item, NULL) "
     "AS many_sources FROM json_each(?) CROSS JOIN entries e ON e.key = value "
@@ -213,6 +216,7 @@ class Entries(Queries):
             tool_calls=json.loads(row["tool_calls"]) if row["tool_calls"] else [],
             stamp=row["stamp"],
             kind=row["kind"],
+            section=Section.read(row["of_document"] and json.loads(row["of_document"]).get(DOCUMENT)),
         )
 
 

@@ -27,11 +27,20 @@ class Imports(Queries):
         if len(sessions) < len(done.sessions) or not sessions:
             return
         owner = sessions[0].namespace
-        self._db.execute("DELETE FROM imports WHERE namespace = ? AND path = ?", (owner, path))
+        self.remove(namespace, path)
         key = insert(
             self._db, "imports", namespace=owner, path=path, digest=digest, format=done.format, messages=done.messages
         )
         self._db.executemany("INSERT INTO import_sessions VALUES (?, ?)", [(key, session.key) for session in sessions])
+
+    def remove(self, namespace: str, path: str) -> None:
+        query = "DELETE FROM imports WHERE namespace = ? AND path = ?"
+        self._db.execute(query, (self._snapshot.archive.namespace_key(namespace), path))
+
+    def namespaces_of(self, path: str) -> list[str]:
+        """Those that a file was imported into."""
+        query = "SELECT n.name FROM namespaces n CROSS JOIN imports i ON i.namespace = n.key WHERE i.path = ?"
+        return [name for (name,) in self._db.execute(query, (path,))]
 
     def with_fingerprint(self, namespace: str, digests: Sequence[str]) -> Iterable[tuple[str, Session]]:
         rows = self._db.execute(

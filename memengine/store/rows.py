@@ -11,6 +11,7 @@ from pydantic import Field
 
 from memengine.model.message import Message, Role, ToolCall
 from memengine.model.results import Item, Kind, Model, Stage
+from memengine.model.section import Section
 from memengine.store.sql import Connection
 
 END = 2**63 - 1
@@ -59,6 +60,7 @@ class EntryText(NamedTuple):
     stamp: str | None
     """None for a message."""
     kind: Kind | None
+    section: Section
 
 
 @dataclass(frozen=True)

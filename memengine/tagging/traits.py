@@ -26,6 +26,8 @@ class Trait(IntFlag):
     DECIDES = 1024
     CALLS = 2048
     EDITS = 4096
+    SUPERSEDED = 8192
+    """It is of a section that its document no longer has."""
 
 
 _ROLES = {"tool": Trait.TOOL, "system": Trait.SYSTEM, "developer": Trait.SYSTEM, "assistant": Trait.ASSISTANT}

@@ -9,6 +9,8 @@ from memengine.model.results import Summary
 
 _PAGE = 16
 
+_MAX_NAMED = 8
+
 
 def newest_first(memory: Memory, session: str) -> Iterator[Message]:
     before = None
@@ -41,3 +43,12 @@ def holder(memory: Memory, message_id: str, session: str | None) -> str | None:
     if len(names) > 1:
         raise InvalidInputError(f"{len(names)} sessions have that id. Give the session, such as {names[0]!r:.80}.")
     return names[0] if names else None
+
+
+def emptiness(memory: Memory, *, is_local: bool) -> str:
+    """For a namespace with no messages. Only who could open the store anyway is told of the others."""
+    others = memory.namespaces()[::-1] if is_local else []
+    named = ", ".join(map(repr, others[:_MAX_NAMED])) + f" and {len(others) - _MAX_NAMED} more" * (
+        len(others) > _MAX_NAMED
+    )
+    return f"Namespace {memory.namespace!r} holds no messages." + f" These do: {named}." * bool(others)

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from memengine.agent import SYSTEM_PROMPT
-from memengine.config import default_store
+from memengine.locations import default_store
 from tests.llm_server import ScriptedServer, calls, fails, says
 from tests.window.support import check
 

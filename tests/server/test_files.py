@@ -56,8 +56,8 @@ def test_a_long_import_reports_its_progress_and_then_its_result(server):
     sessions = "\n".join(json.dumps({"id": f"s{n}", "messages": notes(50, 50 * n)}) for n in range(90))
     *reports, last = map(json.loads, upload(server, sessions, LINES, flush=True).iter_lines())
     assert last["result"]["added"] == 4_500 and server.read("stats")["pending_embedding"] == 0
-    assert {"Reading", "Summarising", "Embedding"} <= {each["stage"] for each in reports}
-    assert any(0 < each["done"] < each["total"] for each in reports if each["stage"] == "Reading")
+    assert {"Archiving", "Summarising", "Embedding"} <= {each["stage"] for each in reports}
+    assert any(0 < each["done"] < each["total"] for each in reports if each["stage"] == "Archiving")
 
 
 def test_a_fault_after_the_reply_has_begun_is_its_last_line(server):

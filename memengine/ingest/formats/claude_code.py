@@ -15,6 +15,7 @@ from memengine.model.message import MAX_CHARACTERS, PARENT_AGENT
 from memengine.model.rendering import parse_json
 
 NAME = "Claude Code"
+HEADER_LINES = 0
 
 _MARKS = ("sessionId", "leafUuid", "snapshot")
 """Each record of bookkeeping has one of these."""
@@ -30,6 +31,21 @@ def recognises(value: object) -> bool:
     is_turn = fields.get("type") in ("user", "assistant") and "role" in fields_of(fields.get("message"))
     is_other = "role" in fields or isinstance(fields.get("message"), str)  # Gemini CLI's list of prompts
     return not is_other and (is_turn or ("type" in fields and any(mark in fields for mark in _MARKS)))
+
+
+def reaches_back(records: Iterable[Record]) -> bool:
+    """Whether one of a log's last records branches off before the first of them, as after a rewind."""
+    seen: set[str | None] = set()
+    for fields in (fields_of(record.value) for record in records):
+        if own := first(fields, ["uuid"]):
+            if (
+                seen
+                and not fields.get("isSidechain")
+                and first(fields, ["parentUuid", "logicalParentUuid"]) not in seen
+            ):
+                return True
+            seen.add(own)
+    return False
 
 
 def read(records: Iterable[Record], source: Source) -> Iterator[Found]:

@@ -15,6 +15,7 @@ from memengine.model.rendering import parse_json
 from memengine.text.dates import parse_time
 
 NAME = "Codex"
+HEADER_LINES = 1
 
 _RECORD_TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
 _UUID7_TIME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")
@@ -36,6 +37,10 @@ _REPLY = ("<send_user_message_question_reply>", "</send_user_message_question_re
 def recognises(value: object) -> bool:
     fields = fields_of(value)
     return fields.get("type") in _RECORD_TYPES and "payload" in fields and "role" not in fields
+
+
+def reaches_back(records: Iterable[Record]) -> bool:
+    return any(fields_of(fields_of(each.value).get("payload")).get("type") == "thread_rolled_back" for each in records)
 
 
 def read(records: Iterable[Record], source: Source) -> Iterator[Found]:

@@ -1,8 +1,9 @@
 """Cursor's agent transcripts in JSON Lines. They have no ids and no tool results, and a time only within a prompt."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from memengine.ingest.conversation import Found
 from memengine.ingest.formats import turns
@@ -13,6 +14,7 @@ from memengine.model.fields import Fields, fields_of, first, texts_of
 from memengine.model.message import PARENT_AGENT
 
 NAME = "Cursor"
+HEADER_LINES = 0
 
 _CONTEXT = re.compile(r"(?m)^[ \t]*<([a-z]+(?:[_-][a-z]+)+|timestamp|rules)(?: [^<>\n]*)?>")
 _QUERY, _QUERY_END = "<user_query>", "</user_query>"
@@ -24,6 +26,10 @@ _FOLLOW_UP = ("Briefly inform the user about the task result", "The above subage
 def recognises(value: object) -> bool:
     fields = fields_of(value)
     return "role" in fields and "content" not in fields and "content" in fields_of(fields.get("message"))
+
+
+def reaches_back(records: Iterable[Record]) -> bool:
+    return False  # after a rewind the file is written anew
 
 
 def read(records: Iterable[Record], source: Source) -> Iterator[Found]:
@@ -38,7 +44,7 @@ def read(records: Iterable[Record], source: Source) -> Iterator[Found]:
             time, messages = time_of(text), turns.prompt(typed(text), name=name)
         elif role == "assistant":
             parts = turns.entries(content) if isinstance(content, list) else [{"text": content}]
-            messages = turns.reply(_part(part, f"call-{len(found)}-{number}") for number, part in enumerate(parts))
+            messages = turns.reply(_part(part, f"call-{number}") for number, part in enumerate(parts))
         else:
             messages = []
         for result in turns.entries(content):
@@ -46,7 +52,27 @@ def read(records: Iterable[Record], source: Source) -> Iterator[Found]:
                 call = turns.Call(first(result, ["name"]), None, turns.result_text(result.get("content")))
                 found += turns.placed(record.place, turns.results(call, first(result, ["tool_use_id"]), None), time)
         found += turns.placed(record.place, messages, fields.get("timestamp") or time)
+    if folder := _workspace(PurePath(source.origin or "")):
+        for each in found:
+            each.value["metadata"]["cwd"] = str(folder)
     yield turns.log(None, found)
+
+
+def _workspace(log: PurePath) -> Path | None:
+    """Cursor names a project's folder after the workspace's path, with dashes for all that is no letter or digit."""
+    named = next((each.parent.name for each in log.parents if each.name == "agent-transcripts"), None)
+    return _spelt(Path(log.anchor), f"{_dashed(named)}-") if named and log.is_absolute() else None
+
+
+def _spelt(folder: Path, rest: str) -> Path | None:
+    if not rest or not os.access(folder, os.R_OK | os.X_OK):
+        return None if rest else folder
+    fitting = (each for each in sorted(folder.iterdir()) if rest.startswith(f"{_dashed(each.name)}-") and each.is_dir())
+    return next(filter(None, (_spelt(each, rest[len(_dashed(each.name)) + 1 :]) for each in fitting)), None)
+
+
+def _dashed(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")
 
 
 def typed(text: str) -> str:

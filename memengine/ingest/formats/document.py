@@ -3,19 +3,22 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from itertools import pairwise
 
 from memengine.ingest import limits
 from memengine.ingest.conversation import Conversation, Found
 from memengine.ingest.records import Record
 from memengine.ingest.text_file import TextFile
 from memengine.model.message import DOCUMENT
+from memengine.model.section import Section
 
 NAME = "document"
 SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".rst")
 
 _SECTION = 2000  # characters, after which the next paragraph begins a message
-_HEADING = re.compile(r"#{1,6} ")
+_HEADING = re.compile(r"(#{1,6}) (.*)")
+_MAX_HEADING_LENGTH = 80
 
 
 def recognises(file: TextFile) -> bool:
@@ -23,18 +26,35 @@ def recognises(file: TextFile) -> bool:
 
 
 def read(file: TextFile) -> Iterator[Found]:
+    yield of_pages(file.name, [file.whole])
+
+
+def of_pages(file: str, pages: Sequence[str]) -> Conversation:
     """A section's id comes from its text alone, so an edited document adds only the sections that changed."""
-    lines = file.whole.split("\n")
-    starts = list(_section_starts(lines))
-    limits.check_messages(len(starts), "it")
     seen: Counter[str] = Counter()
-    records = []
-    for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
-        if text := "\n".join(lines[start:end]).lstrip("\n").rstrip():
+    records: list[Record] = []
+    is_paged = sum(bool(page.strip()) for page in pages) > 1
+    for number, page in enumerate(pages, start=1):
+        for line, text, headings in _sections(page.split("\n")):
             seen[text] += 1
             key = hashlib.sha256(f"{seen[text]}:{text}".encode()).hexdigest()[:12]
-            records.append(Record(f"line {start + 1}", {"role": "user", "name": DOCUMENT, "content": text, "id": key}))
-    yield Conversation(None, records)
+            section = Section(file, (*[f"page {number}"] * is_paged, *headings))
+            message = {"role": "user", "name": DOCUMENT, "content": text, "id": key, "metadata": section.as_metadata()}
+            records.append(Record(f"line {line}", message))
+            limits.check_messages(len(records), "it")
+    return Conversation(None, records)
+
+
+def _sections(lines: Sequence[str]) -> Iterator[tuple[int, str, list[str]]]:
+    """Each with its first line's number, and the headings that it stands under."""
+    prose = {number for number, _ in outside_code(lines)}
+    starts, headings = list(_section_starts(lines, prose)), dict[int, str]()
+    for start, end in pairwise([*starts, len(lines)]):
+        for found in filter(None, (_HEADING.match(lines[number]) for number in range(start, end) if number in prose)):
+            headings = {level: text for level, text in headings.items() if level < len(found[1])}
+            headings[len(found[1])] = found[2].strip().removesuffix(" " + found[1]).strip("* ")[:_MAX_HEADING_LENGTH]
+        if text := "\n".join(lines[start:end]).lstrip("\n").rstrip():
+            yield start + 1, text, list(filter(None, headings.values()))
 
 
 def outside_code(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -49,9 +69,8 @@ def _is_fence(line: str) -> bool:
     return bool(fence) and "```" not in after and (not before.strip() or before.rstrip().endswith((":", ":**")))
 
 
-def _section_starts(lines: Sequence[str]) -> Iterator[int]:
+def _section_starts(lines: Sequence[str], may_begin: Container[int]) -> Iterator[int]:
     yield 0
-    may_begin = {number for number, _ in outside_code(lines)}
     size = 0  # of the text under the headings
     for number, line in enumerate(lines):
         is_heading = bool(_HEADING.match(line))

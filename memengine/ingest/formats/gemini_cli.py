@@ -12,6 +12,7 @@ from memengine.model.message import PARENT_AGENT
 from memengine.model.rendering import parse_json
 
 NAME = "Gemini CLI"
+HEADER_LINES = 2  # the session's id, and its folder
 
 _CONTEXT = re.compile(r"<(hook_context|session_context|state_snapshot|loaded_context)>")
 _INJECTED = re.compile(
@@ -32,6 +33,11 @@ def recognises(value: object) -> bool:
     has_replies = any(each.get("type") == "gemini" for each in turns.entries(fields.get("messages")))
     is_session = "sessionId" in fields and ("projectHash" in fields or has_replies)
     return is_session or any(map(_is_api_turn, [fields, *turns.entries(fields.get("history"))]))
+
+
+def reaches_back(records: Iterable[Record]) -> bool:
+    changes = (fields_of(record.value) for record in records)
+    return any("$rewindTo" in fields or "messages" in fields_of(fields.get("$set")) for fields in changes)
 
 
 def read(records: Iterable[Record]) -> Iterator[Found]:

@@ -24,6 +24,8 @@ class Piece:
 
     message: Message
     dialect: str | None = None
+    place: str = ""
+    """Where it stood in a log."""
 
     @property
     def is_bare_call(self) -> bool:

@@ -56,7 +56,7 @@ function hitCard(memory, hit, grounds) {
   return el(
     "li.card",
     el(hit.outdated ? "p.text.outdated" : "p.text", hit.text),
-    byline(tag(hit.tier), hit.outdated && tag("outdated", "stale"), hit.speaker, when(hit.timestamp), sessionLink(memory, hit.session), chance),
+    byline(tag(hit.tier), hit.outdated && tag("outdated", "stale"), hit.speaker, when(hit.timestamp), hit.file && [hit.file, ...hit.headings].join(" > "), sessionLink(memory, hit.session), chance),
     grounds?.left_out && el("p.faint", grounds.left_out),
     Object.keys(grounds?.signals ?? {}).length ? el("details", el("summary", "Signals"), signals(grounds.signals)) : el("p.faint", "Brought in by a fact, not by its rank."),
   );

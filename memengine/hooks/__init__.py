@@ -1,0 +1,1 @@
+"""Hooks for coding agents. Each event is a new process, so what is slow is imported only when it is needed."""
