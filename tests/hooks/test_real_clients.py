@@ -40,6 +40,8 @@ def converse(client, project, store):
     with ScriptedServer(model) as server:
         agent = Agent(client, project.parent / "home", server.url)
         assert memengine("connect", client, "--store", store, env=agent.env).returncode == 0
+        with Path(agent.env["HOME"], ".codex/config.toml").open("a") as config:
+            config.write("required = true\n")  # else Codex asks the model before its MCP servers have started
         for prompt in (FACT, QUESTION):
             server.requests.clear()
             said = agent.say(prompt, project)

@@ -245,3 +245,9 @@ def test_a_saved_result_over_the_limit_is_reported_and_keeps_its_preview(quick, 
     (problem,) = quick.ingest(tmp_path / "p/s1.jsonl").problems
     assert "b1.txt has only a preview" in problem.message
     assert quick.messages("s1")[1].content.endswith("Preview:\nline 1")
+
+
+def test_a_copy_of_a_request_is_bookkeeping(quick, tmp_path):
+    copy = {"type": "api-request-blob", "sessionId": "s", "hash": "0", "message": {"role": "user", "content": "Hello"}}
+    result = quick.ingest(write(tmp_path, "log.jsonl", lines([claude_record(1, "user", "Hello"), copy])))
+    assert (result.added, result.problems) == (1, [])

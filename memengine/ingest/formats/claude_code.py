@@ -56,7 +56,8 @@ def read(records: Iterable[Record], source: Source) -> Iterator[Found]:
         for record in records:
             fields = fields_of(record.value)
             name = _session_name(fields)
-            if fields.get("type") not in ("user", "assistant") and "role" in fields_of(fields.get("message")):
+            is_a_turn = "uuid" in fields and "role" in fields_of(fields.get("message"))  # a copy of a request has no id
+            if is_a_turn and fields.get("type") not in ("user", "assistant"):
                 yield unknown_type(record.place, fields.get("type"))
             for owner, message in sessions[name].read(fields):
                 groups.add(name, Record(record.place, (owner, message)))
