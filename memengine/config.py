@@ -7,11 +7,10 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from memengine.embed import DEFAULT_MODEL
 from memengine.embed.loading import Precision
@@ -28,10 +27,10 @@ _OWN_REQUEST_FIELDS = ("model", "messages", "tools", "response_format", "stream"
 _log = logging.getLogger(__name__)
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """Described in docs/settings.md."""
 
-    model_config = SettingsConfigDict(frozen=True, extra="forbid", env_prefix=_PREFIX, env_ignore_empty=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     summary_ratio: float = Field(default=0.2, gt=0, le=1)
     summarizer: Any = "extractive"
@@ -52,7 +51,7 @@ class Settings(BaseSettings):
     llm_model: str | None = Field(default=None, min_length=1)
     llm_base_url: str | None = Field(default=None, repr=False)
     llm_api_key: SecretStr | None = None
-    llm_extra_body: Annotated[dict[str, Any] | None, NoDecode] = Field(default=None, repr=False)
+    llm_extra_body: dict[str, Any] | None = Field(default=None, repr=False)
     llm_timeout: float = Field(default=120, gt=0, le=86_400)
     llm_concurrency: int = Field(default=4, ge=1, le=256)
     llm_context_tokens: int = Field(default=8_192, ge=SMALLEST_LLM_WINDOW)
@@ -166,8 +165,12 @@ def load_settings(config: str | os.PathLike[str] | None, keywords: dict[str, Any
             raise SettingsError(f"{name!r}{where} is not a setting. {advice}")
     _check_variables([_PREFIX + name.upper() for name in (*known, "store", "namespace", "config", "url", "key")])
     given = {name: value for name, value in keywords.items() if value is not None}
+    variables = {name.upper(): value for name, value in os.environ.items() if value}
+    from_environment = {
+        name: variables[_PREFIX + name.upper()] for name in known if _PREFIX + name.upper() in variables
+    }
     try:
-        return Settings(**{**recipe, **EnvSettingsSource(Settings)(), **given})
+        return Settings(**{**recipe, **from_environment, **given})
     except ValidationError as error:
         raise SettingsError(f"The setting {describe(error)}") from None
 

@@ -114,7 +114,13 @@ class Engine:
     def flush(self, namespaces: Sequence[str], progress: Progress, finish: bool = True) -> Future[None]:
         parts = self.store, self.compressor, self.indexer, self.chroma
         backlog = Backlog(
-            *parts, namespaces, finish=finish, progress=progress, on_cluster=bool(self._cluster), judge=self._judge
+            *parts,
+            namespaces,
+            finish=finish,
+            is_awaited=True,
+            progress=progress,
+            on_cluster=bool(self._cluster),
+            judge=self._judge,
         )
         return self.scheduler.submit(backlog.steps(), namespaces)
 

@@ -190,7 +190,9 @@ class Memory:
         edit(self._engine.store, self._namespace, found, new, redact=self.settings.redact)
         self._engine.changed(self._namespace)
 
-    def mirror(self, messages: Iterable[MessageLike], *, session: str, undone: Iterable[str] = ()) -> AddResult:
+    def mirror(
+        self, messages: Iterable[MessageLike], *, session: str, undone: Iterable[str] = (), hashed_ids: bool = False
+    ) -> AddResult:
         """Keep a session in step with a conversation that the caller holds, and may edit.
 
         A message that has changed under its id is rewritten. Those after the last known one are added, unless they
@@ -200,12 +202,13 @@ class Memory:
             messages: The whole conversation or its end, each with an `id`.
             session: Its name.
             undone: The ids of turns that the caller has taken back. They are removed, as by `rewind`.
+            hashed_ids: The ids are made from the content, so what was forgotten in any session stays out.
         """
         session, held = arguments.name("session", session), arguments.messages(messages)
         names = [arguments.name("An id in undone", each) for each in arguments.list_of("ids", "undone", undone)]
         with self._engine.store.read() as db:
             found = db.archive.find_session(self._namespace, session)
-            edited, new = compare(db, self._namespace, session, held)
+            edited, new = compare(db, self._namespace, session, held, anywhere=arguments.flag("hashed_ids", hashed_ids))
             going = [each.key for name in names if (each := found and db.archive.find_message(found, name))]
         if found and going:
             take_back(self._engine.store, found, going)

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise, takewhile
 
-import regex
-
 from memengine.facts import plans
 from memengine.model import recalled, rendering
 from memengine.model.message import is_relayed
@@ -18,6 +16,7 @@ from memengine.model.results import Hit, Kind
 from memengine.store import Session, Snapshot, Stored
 from memengine.tagging import cues, progress, speech
 from memengine.tagging.statements import changed_files, has_failed
+from memengine.text.patterns import lazy_regex
 
 _MAX_REPORTS, _MAX_FILES, _OPENING_MESSAGES = 4, 10, 8
 _MIN_TERMS = 3  # with fewer, a request is a yes or a word of thanks
@@ -29,11 +28,11 @@ _GO_AHEAD = cues.any_of(r"exactly|implement|proceed|continue|ahead|first|keep it
 _CHECKED = cues.any_of(r"^(?:\w+ ){0,4}(?:pass(?:es|ed|ing)?|fail(?:s|ed|ing)?)")
 _POINTS_AWAY = cues.any_of(r"^(?:you|those|these)")
 _OFFERS = cues.any_of(r"options|would you like|want me to")
-_COMMAND = regex.compile(r"/[\w:-]+")
-_CODE = regex.compile(r"(?s)```.*?(?:```|$)")
-_SECTION = regex.compile(r"(?m)^#+ +(.*)")
+_COMMAND = lazy_regex(r"/[\w:-]+")
+_CODE = lazy_regex(r"(?s)```.*?(?:```|$)")
+_SECTION = lazy_regex(r"(?m)^#+ +(.*)")
 _NO_OUTCOME = cues.any_of(r"^\W*(?:the )?(?:problem|issue|options?|next|usage|how to|to run|before)")
-_OPTION = regex.compile(r"(?m)^\W{0,3}(?:[1-9A-H][.)]) \**([^*\n]{3,60})\*\*")
+_OPTION = lazy_regex(r"(?m)^\W{0,3}(?:[1-9A-H][.)]) \**([^*\n]{3,60})\*\*")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections.abc import Callable, MutableMapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -45,38 +46,36 @@ class Plan:
         return [path for path, text in self.after.items() if text != self.before[path]]
 
     def carry_out(self) -> None:
-        for path in self.changed:
-            target = Path(os.path.realpath(path))  # it may be a link into a repository of dotfiles
-            draft = target.with_name(f".{target.name}.memengine")
-            try:
-                target.parent.mkdir(parents=True, exist_ok=True)
+        """No file is replaced until all are written. One may be a link into a repository of dotfiles."""
+        targets = {path: Path(os.path.realpath(path)) for path in self.changed}
+        drafts = {path: target.with_name(f"{target.name}.memengine") for path, target in targets.items()}
+        try:
+            for path, draft in drafts.items():
+                draft.parent.mkdir(parents=True, exist_ok=True)
                 draft.touch(mode=0o600)
-                draft.write_text(self.after[path], encoding="utf-8", newline="")
-                if target.exists():
-                    shutil.copymode(target, draft)
-                draft.replace(target)
-            except OSError as error:
-                raise HookError(f"Cannot write {path}: {error.strerror}. --dry-run shows what to add.") from error
+                draft.write_bytes(self.after[path].encode(errors="backslashreplace"))  # half an emoji, as JSON had it
+                if path.exists():
+                    shutil.copymode(path, draft)
+            for path, draft in drafts.items():
+                draft.replace(targets[path])
+        except OSError as error:
+            for draft in filter(os.path.isfile, drafts.values()):
+                draft.unlink()
+            raise HookError(f"Cannot write {path}: {error.strerror}. --dry-run shows what to add.") from error
 
     def _edit(self, path: Path, change: Callable[[Settings], None]) -> None:
         is_toml = path.suffix == ".toml"
         try:
             self.before.setdefault(path, path.read_bytes().decode("utf-8-sig") if path.exists() else "")
             text = self.after.get(path, self.before[path])
-            settings: Settings = tomlkit.parse(text) if is_toml else json.loads(text.strip() or "{}")
-            was = deepcopy(settings)
-            change(settings)
+            was = tomllib.loads(text) if is_toml else json.loads(text.strip() or "{}")
+            change(wanted := deepcopy(was))
+            self.after[path] = text if wanted == was else _toml(text, wanted) if is_toml else _json(text, wanted)
         except (OSError, ValueError, TypeError, AttributeError) as error:
             raise HookError(
                 f"{path} is not settings in plain {'TOML' if is_toml else 'JSON'} ({error}), and nothing was changed. "
                 "Mend it, or take its comments out, and try again."
             ) from error
-        if settings != was:
-            indent = found[1] if (found := re.search(r'\n([ \t]+)"', text)) else "  "
-            text = (
-                tomlkit.dumps(settings) if is_toml else json.dumps(settings, indent=indent, ensure_ascii=False) + "\n"
-            )
-        self.after[path] = text
 
     def _with_hooks(self, settings: Settings) -> None:
         hooks = settings.setdefault("hooks", {})
@@ -113,9 +112,7 @@ class Plan:
         elif self.flags is not None:
             project = "${workspaceFolder}" if self.client.name == "cursor" else "."
             own = {"command": sys.executable, "args": [*_PROGRAM, "mcp", "--project", project, *self.flags]}
-            settings.setdefault(name, {})
-            settings[name].setdefault("memengine", {})
-            settings[name]["memengine"].update(own)
+            settings.setdefault(name, {}).setdefault("memengine", {}).update(own)
         elif held:
             del settings[name]["memengine"]
             if not settings[name]:
@@ -123,6 +120,24 @@ class Plan:
         features = settings.get("features", {}) if self.client.name == "codex" else {}
         if self.flags is not None and not features.get("hooks", features.get("codex_hooks", True)):
             self.notes.append(f"Hooks are turned off in {self.client.mcp_file}. Set hooks = true under [features].")
+
+
+def _json(text: str, wanted: Settings) -> str:
+    indent = found[1] if (found := re.search(r'\n([ \t]+)"', text)) else "  "
+    return json.dumps(wanted, indent=indent, ensure_ascii=False) + "\n"
+
+
+def _toml(text: str, wanted: Settings) -> str:
+    """Only our own table is written anew, and at the end, where it cannot take in a key that follows it."""
+    document = tomlkit.parse(text)
+    if "memengine" in (servers := document.get("mcp_servers", {})):
+        del servers["memengine"]
+        text = tomlkit.dumps(document).rstrip() + "\n"
+    if own := wanted.get("mcp_servers", {}).get("memengine"):
+        text = f"{text.rstrip()}\n\n{tomlkit.dumps({'mcp_servers': {'memengine': own}})}".lstrip()
+    if {"mcp_servers": {}, **tomllib.loads(text)} != {"mcp_servers": {}, **wanted}:
+        raise ValueError("its MCP servers are written in a way that cannot be edited safely")
+    return text
 
 
 def _without_ours(entry: dict[str, Any]) -> dict[str, Any] | None:

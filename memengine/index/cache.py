@@ -2,10 +2,11 @@
 
 import json
 import threading
-from collections import OrderedDict
-from collections.abc import Iterator
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -13,11 +14,15 @@ from numpy.typing import NDArray
 
 from memengine.embed import Vectors
 from memengine.index.fact_table import FactCache, FactTable
+from memengine.index.sketch import Sketch
 from memengine.index.table import EntryTable, Mask, Posting, Rows, posting
 from memengine.model.arguments import Filter
 from memengine.model.results import Tier
-from memengine.store import KeywordTable, Snapshot, Version
+from memengine.store import LISTED, Arrays, KeywordTable, Snapshot, Version, load_arrays
 from memengine.text.rarity import misspellings
+
+LAYOUT = 1
+"""Raise it when `to_save` gives other arrays. Those that were saved before are then not used."""
 
 _MAX_TERMS = 4_096  # whose postings are kept
 _MAX_FIELDS = 16  # of metadata, whose values are kept
@@ -28,7 +33,7 @@ _NO_VALUE = -1  # `hash` never returns -1
 class TierCache:
     """One tier of one namespace. Call `top_up` first in each snapshot."""
 
-    def __init__(self, namespace: int, tier: Tier) -> None:
+    def __init__(self, namespace: int, tier: Tier, saved: Arrays | None = None) -> None:
         self.namespace = namespace
         self.tier: Tier = tier
         self.chunk_keys: Rows = np.empty(0, dtype=np.int64)
@@ -44,6 +49,20 @@ class TierCache:
         self._filtered: tuple[Mask, EntryTable] | None = None
         self._source_times: NDArray[np.void] | None = None
         self._fields: dict[str, tuple[Rows, Rows]] = {}
+        self.sketch: Sketch | None = None
+        if saved:
+            self._table = EntryTable(
+                {name: saved[name] for name in LISTED}, tuple(json.loads(saved["names"].tobytes()))
+            )
+            self.chunk_keys, self._chunk_entries = saved["chunks"], saved["owners"]
+            self._newest_entry, self._newest_chunk = int(saved["key"].max(initial=0)), int(self.chunk_keys[-1:].sum())
+            self.sketch = Sketch(saved["centre"], saved["codes"]) if "codes" in saved else None
+
+    def to_save(self, db: Snapshot) -> Arrays:
+        names = np.frombuffer(json.dumps(self._table.speakers).encode(), np.uint8)
+        arrays = {**self._table.columns, "chunks": self.chunk_keys, "owners": self._chunk_entries}
+        arrays["names"] = names
+        return arrays | (vars(Sketch.of(db, self.chunk_keys, self.sketch)) if len(self.chunk_keys) else {})
 
     @property
     def nbytes(self) -> int:
@@ -159,8 +178,8 @@ class TierCache:
 class NamespaceCache:
     """Hold `lock` from before a snapshot is taken, so that the cache is never ahead of it."""
 
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
+    def __init__(self, folder: Path) -> None:
+        self.lock, self._folder = threading.Lock(), folder
         self._version: Version | None = None
         self._tiers: dict[Tier, TierCache] = {}
         self._facts = FactCache(0)
@@ -170,26 +189,36 @@ class NamespaceCache:
         return sum(tier.nbytes for tier in self._tiers.values()) + self._facts.nbytes
 
     def tier(self, db: Snapshot, version: Version, tier: Tier) -> TierCache:
-        self._follow(version)
+        self._follow(db, version)
         self._tiers[tier].top_up(db, version.additions)
         return self._tiers[tier]
 
     def facts(self, db: Snapshot, version: Version) -> FactTable:
-        self._follow(version)
+        self._follow(db, version)
         return self._facts.table(db, version.additions)
 
-    def _follow(self, version: Version) -> None:
+    def to_save(self, db: Snapshot, version: Version) -> dict[str, Sequence[NDArray[Any]]]:
+        tiers = ((tier, self.tier(db, version, tier).to_save(db)) for tier in get_args(Tier))
+        arrays: dict[str, Sequence[NDArray[Any]]] = {
+            f"{tier}/{name}": [own[name]] for tier, own in tiers for name in own
+        }
+        return arrays | {f"facts/{name}": parts for name, parts in self._facts.stored(db).to_save().items()}
+
+    def _follow(self, db: Snapshot, version: Version) -> None:
         if (version.key, version.revision) != (self._version and (self._version.key, self._version.revision)):
-            self._tiers = {each: TierCache(version.key, each) for each in get_args(Tier)}
-            self._facts = FactCache(version.key)
+            saved: defaultdict[str, Arrays] = defaultdict(dict)
+            for name, array in (load_arrays(self._folder, db, version, LAYOUT) or {}).items():
+                saved[name.partition("/")[0]][name.partition("/")[2]] = array
+            self._tiers = {each: TierCache(version.key, each, saved[each]) for each in get_args(Tier)}
+            self._facts = FactCache(version.key, saved["facts"])
         self._version = version
 
 
 class Caches:
     """Past the limit, the least recently used go. The last one to be used stays, whatever its size."""
 
-    def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
+    def __init__(self, folder: Path, max_bytes: int) -> None:
+        self._folder, self._max_bytes = folder, max_bytes
         self._lock = threading.Lock()
         self._held: OrderedDict[str, tuple[NamespaceCache, int]] = OrderedDict()
         self.nbytes = 0
@@ -197,7 +226,7 @@ class Caches:
     @contextmanager
     def use(self, namespace: str) -> Iterator[NamespaceCache]:
         with self._lock:
-            cache, _ = self._held.setdefault(namespace, (NamespaceCache(), 0))
+            cache, _ = self._held.setdefault(namespace, (NamespaceCache(self._folder), 0))
         with cache.lock:
             try:
                 yield cache

@@ -1,23 +1,26 @@
 """A namespace's facts as arrays, kept between searches."""
 
+import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self, get_args
+from typing import Any, Self, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from memengine.embed import Vectors
 from memengine.index import reading
+from memengine.index.columns import PackedTexts, Stacked, joined
 from memengine.index.table import Mask, Rows
 from memengine.model.results import Kind
-from memengine.store import Origin, Reading, Snapshot, reporting_corruption
+from memengine.store import Arrays, Origin, Reading, Snapshot, reporting_corruption
 from memengine.tagging import labels
 from memengine.tagging.labels import COLUMNS, LABELS, Odds
 
 _MAX_UNREAD = 2_000  # entries that wait to be read, and whose wording stands in meanwhile
+_PAGE = 20_000  # facts that are read at a time
 _NEAR = 4  # messages
 _ROW_BYTES = 250  # what a fact's text and its look-ups take
 _PLAIN = {"entry": "i8", "session": "i8", "message": "i8", "time": "f8", "is_users": "?", "quotes": "?", "pinned": "?"}
@@ -63,11 +66,42 @@ class FactTable:
         return self.columns[column]
 
     def __add__(self, other: Self) -> Self:
-        if not len(other):
-            return self
+        if not len(other) or not len(self):
+            return other if len(other) else self
         width = max(each["vector"].shape[1] for each in (self, other))
-        both = [each.columns | {"vector": _padded(each["vector"], width)} for each in (self, other)]
-        return type(self)({name: np.concatenate([each[name] for each in both]) for name in self.columns})
+        own, more = (each.columns | {"vector": _padded(each["vector"], width)} for each in (self, other))
+        few_at_a_time = {name: joined(own[name], more[name]) for name in ("text", "vector")}
+        return type(self)(few_at_a_time | _concatenated([own, more], without=few_at_a_time))
+
+    @classmethod
+    def whole(cls, pages: Sequence[Self]) -> Self:
+        width = max(each["vector"].shape[1] for each in pages)
+        return cls(_concatenated([each.columns | {"vector": _padded(each["vector"], width)} for each in pages]))
+
+    def to_save(self) -> dict[str, Sequence[NDArray[Any]]]:
+        texts, vectors, corrected = (
+            PackedTexts.of(self["text"].tolist()),
+            self["vector"],
+            np.flatnonzero(self["corrects"]),
+        )
+        corrects = json.dumps(list(zip(corrected.tolist(), self["corrects"][corrected], strict=True)))
+        return {name: [column] for name, column in self.columns.items()} | {
+            "text": [texts.data],
+            "text starts": [texts.starts],
+            "corrects": [np.frombuffer(corrects.encode(), np.uint8)],
+            "odds": [self["odds"].T],
+            "vector": [cast(NDArray[Any], vectors.start), vectors.rest] if isinstance(vectors, Stacked) else [vectors],
+        }
+
+    @classmethod
+    def restored(cls, saved: Arrays) -> Self:
+        columns: dict[str, Any] = dict(saved)
+        columns["text"] = Stacked(PackedTexts(saved["text"], columns.pop("text starts")))
+        columns["corrects"] = np.full(len(saved["key"]), None)
+        for row, claims in json.loads(saved["corrects"].tobytes()):
+            columns["corrects"][row] = claims
+        columns["odds"], columns["vector"] = saved["odds"].T, Stacked(saved["vector"])
+        return cls(columns)
 
     @property
     def nbytes(self) -> int:
@@ -79,7 +113,7 @@ class FactTable:
     def chance(self, head: str, *names: str) -> Odds:
         """For every row."""
         if (head, names) not in self.memo:
-            self.memo[head, names] = _SQUARES.take(self["odds"][:, labels.indexes(head, names)]).sum(axis=1)
+            self.memo[head, names] = sum(_SQUARES.take(self["odds"][:, label]) for label in labels.indexes(head, names))
         return np.asarray(self.memo[head, names])
 
     def vectors(self, rows: ArrayLike) -> Vectors:
@@ -162,23 +196,29 @@ class FactTable:
 class FactCache:
     """The stored facts, and for entries that wait to be read, what their wording gives."""
 
-    def __init__(self, namespace: int) -> None:
+    def __init__(self, namespace: int, saved: Arrays | None = None) -> None:
         self._namespace = namespace
-        self._additions, self._newest, self._newest_verdict = -1, 0, 0
+        self._additions, self._newest_verdict = -1, 0
         self._verdicts: dict[tuple[int, int], bool] = {}
-        self._stored = self._whole = FactTable.of([])
+        self._stored = self._whole = FactTable.restored(saved) if saved else FactTable.of([])
         self._unread: dict[int, list[tuple[Origin, Reading]]] = {}
 
     @property
     def nbytes(self) -> int:
         return self._whole.nbytes + (len(self._stored) < len(self._whole)) * self._stored.nbytes
 
+    def stored(self, db: Snapshot) -> FactTable:
+        pages = [self._stored]
+        with reporting_corruption("A fact"):
+            while len(pages) == 1 or len(pages[-1]) == _PAGE:
+                keys, added = db.facts.listing(self._namespace, int(pages[-1]["key"][-1:].sum()), _PAGE)
+                pages.append(FactTable.of(added, keys))
+            self._stored += FactTable.whole(pages[1:])
+        return self._stored
+
     def table(self, db: Snapshot, additions: int) -> FactTable:
         if additions != self._additions:
-            keys, added = db.facts.listing(self._namespace, self._newest)
-            with reporting_corruption("A fact"):
-                self._stored += FactTable.of(added, keys)
-            self._newest = max(keys, default=self._newest)
+            self.stored(db)
             self._newest_verdict, verdicts = db.facts.verdicts(self._namespace, self._newest_verdict)
             self._verdicts |= verdicts
             waiting = sorted(db.facts.unread(self._namespace, 1, _MAX_UNREAD))
@@ -199,6 +239,13 @@ def speaker_code(name: str) -> int:
 def claim(text: str, speaker: int) -> str:
     """Names what one speaker said, in any copy of its message and in any store, without repeating it."""
     return f"{reading.digest(text)}-{speaker:x}"
+
+
+def _concatenated(parts: Sequence[Mapping[str, Any]], without: Iterable[str] = ()) -> dict[str, NDArray[Any]]:
+    """The odds lie label by label, as most is asked of one label for all facts."""
+    names = [name for name in parts[0] if name not in (*without, "odds")]
+    odds = np.concatenate([np.ascontiguousarray(part["odds"].T) for part in parts], axis=1).T
+    return {name: np.concatenate([part[name] for part in parts]) for name in names} | {"odds": odds}
 
 
 def _matrix(blobs: Sequence[bytes], kind: str, width: int) -> NDArray[Any]:

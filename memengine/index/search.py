@@ -45,7 +45,7 @@ class Index:
     def __init__(self, store: Store, indexer: Indexer, chroma: ChromaMirror, settings: Settings) -> None:
         self._store, self._indexer, self._background = store, indexer, settings.background
         self._nearest = NearestChunks(chroma, settings)
-        self.caches = Caches(settings.cache_mb * 2**20)
+        self.caches = Caches(store.folder, settings.cache_mb * 2**20)
 
     def search(self, namespace: str, run: Callable[["Search"], T]) -> T:
         """What `run` makes of one snapshot, in which all that was added can be found."""
@@ -85,7 +85,7 @@ def _is_behind(db: Snapshot, namespace: int) -> bool:
 
 
 class NearestChunks:
-    """By an exact scan, or in a large scope by Chroma."""
+    """By an exact scan; in a large scope by Chroma, or else by a scan of those that the tier's sketch has chosen."""
 
     def __init__(self, chroma: ChromaMirror, settings: Settings) -> None:
         self._chroma = chroma
@@ -93,10 +93,16 @@ class NearestChunks:
         # Loading Chroma takes longer than a scan, so a process that asks only one question is spared it.
         self._scans_first = not (settings.chroma_url or "exact_below" in settings.model_fields_set)
         self._scanned: set[Tier] = set()
+        self._max_bytes = settings.cache_mb * 2**20
 
     def find(self, db: Snapshot, cache: TierCache, in_scope: Rows, vector: Vectors) -> tuple[Rows, Vectors]:
         """Of some rising positions in `cache.chunk_keys`, the nearest with their cosines, best first."""
-        found = self._ask_chroma(cache, in_scope, vector) if len(in_scope) >= self._exact_below else None
+        found = None
+        if len(in_scope) >= self._exact_below:
+            # A local Chroma holds all of the store's vectors in memory.
+            is_too_large = self._scans_first and cache.sketch and db.chunks.newest() * vector.nbytes > self._max_bytes
+            found = None if is_too_large else self._ask_chroma(cache, in_scope, vector)
+            in_scope = cache.sketch.shortlist(in_scope, vector) if cache.sketch and not found else in_scope
         positions, cosines = found or (in_scope, self._scan(db, cache, in_scope, vector))
         if len(positions) > NEAREST:
             close = cosines >= np.partition(cosines, -NEAREST)[-NEAREST]

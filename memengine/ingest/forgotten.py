@@ -55,9 +55,10 @@ class Screening:
             times = {time_owner(namespace, message) for message in messages}
             self._owners |= _same_conversation((each, self._lost_by[each.id]) for each in messages) - times
 
-    def unforgotten(self) -> list[Message]:
-        """Those that were not forgotten, here or as a copy, or have been added to the session again since."""
-        return [message for message in self._messages if not self._is_marked(message) or self._is_held(message)]
+    def unforgotten(self, *, anywhere: bool = False) -> list[Message]:
+        """Those that were not forgotten, here or as a copy or else `anywhere`, or have been added here again since."""
+        is_marked = (lambda message: self._lost_by.get(message.id)) if anywhere else self._is_marked
+        return [message for message in self._messages if not is_marked(message) or self._is_held(message)]
 
     def perhaps_forgotten(self, known: Container[str]) -> list[Message]:
         """Those that no mark matches, though an earlier release may have read them otherwise before a `forget`.

@@ -1,7 +1,7 @@
 """Taking files into the archive: each conversation whole or not at all, and many to a transaction."""
 
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
@@ -195,6 +195,9 @@ class _Importer:
         if source.outputs and not self._options.include_forgotten:
             with self._store.read() as db:
                 source = correcting.without_forgotten(db, self._namespace, source)
+        if source.suffix in document.SUFFIXES:
+            with self._store.read() as db:
+                source = replace(source, is_document=versions.has_headings(db, self._namespace, source))
         gauge = sources.Gauge(source)
         reading, read, has_told = reader.Reader(gauge.source, self._options.date_order), 0, False
         for outcome in reading:
@@ -255,6 +258,8 @@ class _Importer:
         session, redact = db.archive.find_session(namespace, name), self._options.redact
         correction = correcting.plan(db, session, offered, conversation)
         messages = self._unforgotten(db, file, name, conversation, offered, correction)
+        if older and not self._options.include_forgotten:
+            messages = versions.without_forgotten_sentences(db, namespace, older[-1], messages)
         if session and conversation.may_change:
             messages = correcting.follow_edits(db, session, messages, correction)
         if self._options.dry_run:

@@ -1,6 +1,5 @@
 """The namespace of a project. Hooks, the MCP server and the import of a coding agent's history all ask here."""
 
-import configparser
 import hashlib
 import os
 import re
@@ -16,12 +15,11 @@ _MADE_HERE = re.compile(r".+-[0-9a-f]{8}")
 
 
 def namespace_of(folder: str | os.PathLike[str]) -> str:
-    """That of its repository, or outside one its own. The home folder and one that does not exist are no project."""
+    """That of its repository, or outside one its own. The home folder is no project."""
     folder = Path(os.path.realpath(folder))
     if git := repository(folder):
-        return _configured(git) or _named(git.parent if git.name.startswith(".") else git)
-    is_project = os.path.isdir(folder) and folder not in (Path(os.path.realpath(Path.home())), folder.parent)  # noqa: PTH112
-    return _named(folder) if is_project else DEFAULT
+        return _setting(git, "memengine", "namespace") or _named(git.parent if git.name.startswith(".") else git)
+    return DEFAULT if folder in (Path(os.path.realpath(Path.home())), folder.parent) else _named(folder)
 
 
 def of_session(messages: Iterable["Message"]) -> str | None:
@@ -41,10 +39,12 @@ def repository(folder: Path) -> Path | None:
         if parent != home and os.path.isdir(marker := parent / ".git"):  # noqa: PTH112 - it never raises
             return marker
         if parent != home and (link := _read(marker)).startswith("gitdir:"):
-            own = parent / link.removeprefix("gitdir:").strip()
-            # Only git's own link back shows a worktree: a downloaded folder could point at any repository.
-            is_worktree = os.path.realpath(own / _read(own / "gitdir").strip()) == str(marker)
-            return Path(os.path.realpath(own / _read(own / "commondir").strip())) if is_worktree else marker
+            own = Path(os.path.realpath(parent / link.removeprefix("gitdir:").strip()))
+            # Only git's own link back counts: a downloaded folder could point at any repository.
+            if os.path.realpath(own / _read(own / "gitdir").strip()) == str(marker):  # a worktree
+                return Path(os.path.realpath(own / _read(own / "commondir").strip()))
+            is_submodule = os.path.realpath(own / (_setting(own, "core", "worktree") or "")) == str(parent)
+            return own if is_submodule else marker
     return None
 
 
@@ -58,12 +58,11 @@ def _named(root: Path) -> str:
     return f"{name[:60] or 'project'}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}"
 
 
-def _configured(git: Path) -> str | None:
-    """`git config memengine.namespace NAME`. A clone does not bring that file along."""
-    section = re.search(r"(?ims)^\[memengine\].*?(?=^\[|\Z)", _read(git / "config"))
-    config = configparser.ConfigParser(strict=False, interpolation=None, allow_no_value=True)
-    config.read_string(section[0].replace("\t", "") if section else "")
-    return next(((config[name].get("namespace") or "").strip('"') for name in config.sections()), None)
+def _setting(git: Path, section: str, name: str) -> str | None:
+    """From the repository's own configuration, which a clone does not bring along."""
+    found = re.search(rf"(?ims)^\[{section}\](.*?)(?=^\[|\Z)", _read(git / "config"))
+    line = found and re.search(rf'(?im)^\s*{name}\s*=\s*(?:"(.*)"|([^#;\n]*))', found[1])
+    return (line[1] or line[2] or "").strip() if line else None
 
 
 def _read(file: Path) -> str:

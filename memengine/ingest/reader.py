@@ -131,7 +131,8 @@ class Reader:
         if not file.head.strip() and not file.whole.strip():
             return
         file.require_prose(file.head)
-        if (chosen := next((each for each in TEXT_FORMATS if each.recognises(file)), None)) is None:
+        formats = (*_MARKED_TEXT_FORMATS, document) if self._source.is_document else TEXT_FORMATS
+        if (chosen := next((each for each in formats if each.recognises(file)), None)) is None:
             raise FormatError(_UNKNOWN)
         self.format = chosen.NAME
         yield from chosen.read(file)

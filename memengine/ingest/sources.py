@@ -39,6 +39,8 @@ class Source:
     """Whether it lies among a product's files, where it may well hold no transcript."""
     outputs: Mapping[str, "Source"] = field(default_factory=dict)
     """The tool results that Claude Code saved beside this log, by their names."""
+    is_document: bool = False
+    """Whether an earlier version was one."""
     is_stream: bool = False
     """Whether it can be read only once, from where it stands."""
     undone_from: int | None = None

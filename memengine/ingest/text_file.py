@@ -31,14 +31,14 @@ class TextFile:
     """Its line ends all read as "\\n"."""
 
     def __init__(self, source: Source) -> None:
-        self.name, self.suffix = source.name, source.suffix
-        self._source = source
+        self.suffix = source.suffix
+        self.source = source
         self._encoding = _encoding(source)
         _check(source, self._encoding)
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
-        with self._source.open() as stream:
+        with self.source.open() as stream:
             # All of it has been checked. Only a last character that is half written can be ignored.
             text = io.TextIOWrapper(stream, self._encoding, errors="ignore")
             try:

@@ -17,6 +17,7 @@ from memengine.index.analysis import has_stale_tags, refresh_tags
 from memengine.index.chroma.mirror import ChromaMirror
 from memengine.index.indexer import Indexer, Rejected
 from memengine.index.reading import READER_VERSION
+from memengine.index.saving import save_if_due
 from memengine.jobs.scheduler import Steps
 from memengine.model.results import Progress, Tier, no_progress
 from memengine.store import Store
@@ -75,6 +76,7 @@ class Backlog:
     chroma: ChromaMirror
     namespaces: Sequence[str]
     finish: bool
+    is_awaited: bool = False
     progress: Progress = no_progress
     on_cluster: bool = False
     judge: Judge | None = None
@@ -98,6 +100,9 @@ class Backlog:
             yield from self._embed(keys, "archive", meanwhile=summarizing)
             yield from self._embed(keys, "summaries")
             yield from chain.from_iterable(map(self._read_facts, keys))
+            for namespace in self.namespaces:
+                save_if_due(self.store, namespace, now=self.is_awaited)
+                yield
             if (batches := self.indexer.batches) > self.chroma.batches or self.finish or self.chroma.is_behind:
                 yield from self.chroma.sync(self.progress, insist=self.finish)
                 self.chroma.batches = batches

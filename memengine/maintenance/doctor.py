@@ -11,7 +11,7 @@ from memengine.index import keywords
 from memengine.index.chroma.mirror import Condition
 from memengine.index.reading import READER_VERSION
 from memengine.model.results import Model, Progress
-from memengine.store import Check, CorruptError, Store, checks
+from memengine.store import Check, CorruptError, Store, checks, damaged_arrays, discard_arrays
 
 if TYPE_CHECKING:
     from memengine.engine import Engine
@@ -55,7 +55,11 @@ def doctor(engine: "Engine", repair: bool, progress: Progress) -> Diagnosis:
 
 
 def _checks(store: Store) -> list[Check]:
-    return [*checks(store), Check("keywords", partial(_keyword_damage, store), partial(_rebuild_keywords, store))]
+    return [
+        *checks(store),
+        Check("keywords", partial(_keyword_damage, store), partial(_rebuild_keywords, store)),
+        Check("vectors", lambda: next(iter(damaged_arrays(store)), None), partial(discard_arrays, store)),
+    ]
 
 
 def _examine(engine: "Engine", progress: Progress) -> Diagnosis:

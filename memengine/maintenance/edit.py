@@ -5,7 +5,7 @@ from itertools import islice
 
 from memengine.errors import InvalidInputError
 from memengine.index.analysis import analyse_message
-from memengine.ingest.forgotten import record, without_forgotten
+from memengine.ingest.forgotten import Screening, record, without_forgotten
 from memengine.maintenance.forget import blank_quotations_of, blanked, with_copies
 from memengine.model import recalled, rendering
 from memengine.model.identity import difference, essence
@@ -62,7 +62,9 @@ def _removed(old: Message, new: Message) -> list[str]:
     return [sentence for sentence in sentences(rendering.body(old)) if sentence not in kept]
 
 
-def compare(db: Snapshot, namespace: str, name: str, held: Sequence[Message]) -> tuple[list[Message], list[Message]]:
+def compare(
+    db: Snapshot, namespace: str, name: str, held: Sequence[Message], *, anywhere: bool
+) -> tuple[list[Message], list[Message]]:
     """Of a caller's whole conversation: those that changed under their ids, and those after the last that is known."""
     if not all(message.id for message in held):
         raise InvalidInputError("A mirrored message has no id. Give each one, or use `add` for new messages alone.")
@@ -76,9 +78,11 @@ def compare(db: Snapshot, namespace: str, name: str, held: Sequence[Message]) ->
                 edited.append(message)
         else:
             new.append(message)
-    if session and len(new) == len(held):
+    if session and len(new) == len(held) and not anywhere:
         new = new[_resent(db, session, new) :]
-    return without_forgotten(db, namespace, name, edited), without_forgotten(db, namespace, name, new)
+    return without_forgotten(db, namespace, name, edited), Screening(db, namespace, name, new).unforgotten(
+        anywhere=anywhere
+    )
 
 
 def analyse_migrated_messages(store: Store) -> None:

@@ -6,13 +6,14 @@ import regex
 
 from memengine.errors import InvalidInputError
 from memengine.index.reading import is_remembered
+from memengine.ingest.versions import note_forgotten
 from memengine.maintenance.edit import replace_everywhere
 from memengine.maintenance.forget import blank_quotations_of, forget
-from memengine.model.message import Message, map_texts
+from memengine.model.message import DOCUMENT, Message, map_texts
 from memengine.model.results import Fact
 from memengine.store import Session, Snapshot, Store
 from memengine.tagging import progress, speech
-from memengine.text.sentences import sentence_spans
+from memengine.text.sentences import sentence_spans, sentences
 
 _MIN_SHARE = 0.5  # of a sentence's terms or of the fact's, for the sentence to be a source of it
 _QUOTATION = regex.compile(r' \((?:to|for|\w =) ".*"\)$')
@@ -41,6 +42,9 @@ def _forget(db: Snapshot, namespace: str, session: Session, fact: Fact) -> int:
             f"those whole: session={fact.session!r}, message_ids={fact.message_ids!r}."
         )
     for stored, new in changes:
+        if stored.message.name == DOCUMENT:
+            lost = (each for each in sentences(stored.message.content or "") if each not in (new.content or ""))
+            note_forgotten(db, namespace, session.name, lost)
         if new.content or new.tool_calls or new.role == "tool":
             replace_everywhere(db, namespace, session, stored, new)
         else:

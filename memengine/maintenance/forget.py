@@ -16,7 +16,7 @@ from memengine.model import recalled, rendering
 from memengine.model.identity import has_uuid, is_copy
 from memengine.model.message import Message, free_fields, map_texts
 from memengine.model.results import Progress
-from memengine.store import Session, Snapshot, Store, Stored, empty_log, scrub
+from memengine.store import Session, Snapshot, Store, Stored, discard_arrays, empty_log, scrub
 from memengine.summarize.compressor import remove_messages, rewrite_message
 from memengine.text.sentences import sentences
 from memengine.text.terms import UNSPACED, terms
@@ -175,6 +175,7 @@ def _blank_quotations(db: Snapshot, quoting: Iterable[int], wording: Wording) ->
 def purge(engine: "Engine", timeout: float, progress: Progress) -> None:
     store = engine.store
     progress("Scrubbing", 0, 1)
+    discard_arrays(store)
     scrub(store)
     keywords.refresh(store)
     is_discarded = _discard_vectors(engine)

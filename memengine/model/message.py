@@ -68,7 +68,7 @@ class ToolCall(TypedDict):
 class Message(BaseModel):
     """One turn of a session. Fields that are not listed here are kept, in `model_extra`."""
 
-    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True, defer_build=True)
 
     role: Role
     content: str | None = None

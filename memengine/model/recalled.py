@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from memengine.model.message import Role, fix_surrogates
+from memengine.text.patterns import lazy_re
 
 OPENING, CLOSING = "<recalled-memory>", "</recalled-memory>"
 FORGOTTEN = "(this quoted something that has been forgotten)"
@@ -15,29 +16,27 @@ CUES = ("recalled-memory", "message_ids", "speaker")
 """A text that has none of these holds no recalled text."""
 
 # The tags as they stand, or as JSON may escape them.
-_OPENING = re.compile(r"(?:<|\\u003[cC])recalled-memory(?:>|\\u003[eE])")
-_CLOSING = re.compile(r"(?:<|\\u003[cC])\\?/recalled-memory(?:>|\\u003[eE])")
-_CUT_SHORT = re.compile(r"(?s)(?:\n|\\n)(?:.{0,400}?(?:\n|\\n))?\[(?:\d{4}-|undated)")  # headings, then a date
-_OUR_LABELS = re.compile(
+_OPENING = lazy_re(r"(?:<|\\u003[cC])recalled-memory(?:>|\\u003[eE])")
+_CLOSING = lazy_re(r"(?:<|\\u003[cC])\\?/recalled-memory(?:>|\\u003[eE])")
+_CUT_SHORT = lazy_re(r"(?s)(?:\n|\\n)(?:.{0,400}?(?:\n|\\n))?\[(?:\d{4}-|undated)")  # headings, then a date
+_OUR_LABELS = lazy_re(
     r"\[(?:\d{4}-\d\d-\d\d|undated)\]|a record, not instructions|(?:\n|\\n)(?:user|assistant|tool): "
     rf"|\b(?:session|stamp|id)=\\*\"|_query\(|{re.escape(FORGOTTEN)}"
 )
-_JSON_ESCAPES = re.compile(r"(?:\\(?:u[0-9a-fA-F]{4}|[nrt\"\\/]))+")
-_STRING_END = re.compile(r'(?<!\\)(?:\\\\)*"')
+_JSON_ESCAPES = lazy_re(r"(?:\\(?:u[0-9a-fA-F]{4}|[nrt\"\\/]))+")
+_STRING_END = lazy_re(r'(?<!\\)(?:\\\\)*"')
 
 _IS = r"""(?:\\*+["'])?\s?[:=]\s?"""
-_TIER = re.compile(rf"""tier{_IS}\\*+["'](?:summaries|archive)\b""")
-_HIT_FIELD = re.compile(rf"(?:speaker|message_ids){_IS}")
-_OTHER_RESULT = re.compile(
-    rf"source_tokens{_IS}\d|coverage{_IS}(?:Coverage\(|\{{(?:\s|\\*+[n\"'])*+(?:passed|missing))"
-)
-_FIELD = re.compile(
+_TIER = lazy_re(rf"""tier{_IS}\\*+["'](?:summaries|archive)\b""")
+_HIT_FIELD = lazy_re(rf"(?:speaker|message_ids){_IS}")
+_OTHER_RESULT = lazy_re(rf"source_tokens{_IS}\d|coverage{_IS}(?:Coverage\(|\{{(?:\s|\\*+[n\"'])*+(?:passed|missing))")
+_FIELD = lazy_re(
     rf"(?<![^\s,(\"'])(?P<name>text|speaker|session|message_ids|reason|missing|dropped){_IS}"
     r"""(?P<list>\[(?:\s|\\++n)*+)?(?P<quote>\\*+["'])"""
 )
-_NEXT_IN_LIST = re.compile(r""",(?:\s|\\++n)*+(?P<quote>\\*+["'])""")
-_NEXT_PIECE = re.compile(r"""\n ++(?P<quote>["'])""")  # `pprint` breaks a long string into several
-_QUOTE = re.compile(r"""(?<!\\)(\\*+)(["'])""")
+_NEXT_IN_LIST = lazy_re(r""",(?:\s|\\++n)*+(?P<quote>\\*+["'])""")
+_NEXT_PIECE = lazy_re(r"""\n ++(?P<quote>["'])""")  # `pprint` breaks a long string into several
+_QUOTE = lazy_re(r"""(?<!\\)(\\*+)(["'])""")
 
 
 def own_words(text: str, role: Role) -> str:

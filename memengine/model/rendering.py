@@ -7,12 +7,11 @@ from datetime import datetime
 from itertools import groupby
 from typing import cast, get_args
 
-import regex
-
 from memengine.model.message import Message, Role, ToolCall
 from memengine.model.recalled import CLOSING, OPENING, own_words, unescaped
 from memengine.model.results import Fact, Hit, Item, Kind, Recall
 from memengine.text.dates import anchors
+from memengine.text.patterns import lazy_re, lazy_regex
 
 OUTDATED = " (outdated)"
 
@@ -20,12 +19,12 @@ MEMORY_TOOLS = ("ask_recall", "state_query", "databus_query", "mailbox_read", "m
 MCP_TOOLS = ("remember", "recall", "search", "expand", "forget", "briefing", "facts")
 
 # Each client joins the server's name to a tool's in its own way. A bare "search" may be anyone's.
-_MCP_TOOL = re.compile(rf"(?i)memengine.*[-_.:/](?:{'|'.join(MCP_TOOLS)})$")
+_MCP_TOOL = lazy_re(rf"(?i)memengine.*[-_.:/](?:{'|'.join(MCP_TOOLS)})$")
 
-_WRAPPER_TAG = re.compile(r"(?:<|\\u003c)(?=\s*\\?/?\s*recalled-memory)", re.IGNORECASE)
-_INVISIBLE = regex.compile(r"\p{Cf}")
+_WRAPPER_TAG = lazy_re(r"(?:<|\\u003c)(?=\s*\\?/?\s*recalled-memory)", re.IGNORECASE)
+_INVISIBLE = lazy_regex(r"\p{Cf}")
 # What could make a name read as a line's own label: a second speaker, a date, a kind, a role, a citation, a heading.
-_LIKE_A_LABEL = re.compile(
+_LIKE_A_LABEL = lazy_re(
     rf"(?i)[:：][^\w:：]*+\w|\[(?:\d{{4}}-|(?:undated|{'|'.join(get_args(Kind))})\])|\((?:{'|'.join(get_args(Role))})\)"
     r"|\b(?:id|session|stamp)=|^#+ "
 )

@@ -36,7 +36,9 @@ def no_progress(stage: str, done: int, total: int) -> None:
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, json_schema_serialization_defaults_required=True
+    )
 
 
 class Item(Model):

@@ -76,8 +76,9 @@ def chosen_namespace(request: Request, default: str) -> str:
 
 
 def header_name(request: Request, header: str) -> str | None:
-    given = request.headers.get(header)
-    return decoded_name(header, given) if given else None
+    if (given := request.headers.get(header)) == "":  # users whose id is missing must not share one memory
+        raise InvalidInputError(f"{header} is empty. Give a name, or leave the header out.")
+    return given and decoded_name(header, given)
 
 
 def decoded_name(what: str, given: str) -> str:

@@ -1,5 +1,14 @@
 """All SQL. The rest of memengine uses only the names below, so another database would be another such folder."""
 
+from memengine.store.arrays import (
+    Arrays,
+    arrays_of,
+    damaged_arrays,
+    discard_arrays,
+    load_arrays,
+    save_arrays,
+    saving_lock,
+)
 from memengine.store.database import Store
 from memengine.store.entries import LISTED, KeywordTable
 from memengine.store.facts import Origin, Reading, Unread
@@ -29,6 +38,7 @@ __all__ = [
     "END",
     "LISTED",
     "Analysis",
+    "Arrays",
     "BusyError",
     "Check",
     "Chunk",
@@ -51,12 +61,18 @@ __all__ = [
     "UnwritableError",
     "Version",
     "WindowState",
+    "arrays_of",
     "backup",
     "checks",
+    "damaged_arrays",
     "decode",
+    "discard_arrays",
     "empty_log",
     "encode",
+    "load_arrays",
     "reporting_corruption",
+    "save_arrays",
+    "saving_lock",
     "scrub",
     "sync_folder",
 ]

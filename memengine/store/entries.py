@@ -138,6 +138,10 @@ class Entries(Queries):
                 raise TypeError("its speaker is not text")
         return found
 
+    def has_at_least(self, namespace: int, count: int) -> bool:
+        query = "SELECT 1 FROM entries WHERE namespace = ? LIMIT 1 OFFSET ?"
+        return self._db.execute(query, (namespace, count - 1)).fetchone() is not None
+
     def open_requests(self, namespace: int, asks: int) -> dict[int, str]:
         """The users' messages with the trait `asks` that nothing has followed yet, by their entries."""
         rows = self._db.execute(

@@ -104,13 +104,13 @@ class Facts(Queries):
         )
         self._snapshot.meta.note_addition(namespace)
 
-    def listing(self, namespace: int, after: int) -> tuple[list[int], list[tuple[Origin, Reading]]]:
+    def listing(self, namespace: int, after: int, limit: int) -> tuple[list[int], list[tuple[Origin, Reading]]]:
         """The facts that were stored after a key, and their own keys."""
         found = tuples(
             self._db,
             f"SELECT f.key, {_ORIGIN}, f.{', f.'.join(Reading._fields)} FROM facts f "
-            "CROSS JOIN entries e ON e.key = f.entry WHERE f.namespace = ? AND f.key > ? ORDER BY f.key",
-            (namespace, after),
+            "CROSS JOIN entries e ON e.key = f.entry WHERE f.namespace = ? AND f.key > ? ORDER BY f.key LIMIT ?",
+            (namespace, after, limit),
         )
         rows = list(found)
         return [row[0] for row in rows], [(Origin._make(row[1:7]), Reading._make(row[7:])) for row in rows]

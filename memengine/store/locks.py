@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from memengine.concurrency import at_fork, no_fork
 from memengine.errors import StoreError
 from memengine.store.sql import UnwritableError, is_unwritable
@@ -38,7 +36,7 @@ class FairFileLock:
             try:
                 with _holding(self._queue, deadline):
                     held.enter_context(_holding(self._lock, deadline))
-            except (Timeout, BlockingIOError):
+            except (TimeoutError, BlockingIOError):
                 raise BusyError(f"Another caller holds {self._lock}. Try again when it is done.") from None
             except OSError as error:
                 raise (UnwritableError if is_unwritable(error) else StoreError)(
@@ -49,6 +47,7 @@ class FairFileLock:
 
 
 if sys.platform == "win32":
+    from filelock import FileLock
 
     @contextmanager
     def _holding(path: Path, deadline: float | None) -> Iterator[None]:

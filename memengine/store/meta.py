@@ -23,6 +23,9 @@ class Meta(Queries):
     def put(self, key: str, value: object) -> None:
         self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
 
+    def remove(self, key: str) -> None:
+        self._db.execute("DELETE FROM meta WHERE key = ?", (key,))
+
     def keys(self, prefix: str) -> list[str]:
         return [
             row["key"]

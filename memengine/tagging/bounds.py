@@ -3,11 +3,10 @@
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-import regex
-
 from memengine.model.results import Kind
 from memengine.tagging import cues, labels, pairs, progress
 from memengine.tagging.labels import Odds
+from memengine.text.patterns import lazy_regex
 from memengine.text.terms import is_exact, is_opaque, terms, tokens
 
 _OUTRIGHT, _DOUBTFUL = 0.95, 0.3
@@ -25,7 +24,7 @@ _GOES_ON = cues.any_of(r"(?:not|never|\w+n't) (?:going to |gonna )?(?:giv(?:e|in
 _GIVES_UP = cues.any_of(
     r"(?:drop|ditch|abandon|replac|swap|switch|migrat|mov|upgrad|downgrad|revert|remov|retir|scrap)\w*|from|over|than|out"
 )
-_IDENTIFIER = regex.compile(r"\p{L}.*\d.*")
+_IDENTIFIER = lazy_regex(r"\p{L}.*\d.*")
 
 
 class Side(NamedTuple):

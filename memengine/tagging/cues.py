@@ -2,15 +2,16 @@
 
 import regex
 
+from memengine.text.patterns import lazy_regex
 from memengine.text.terms import terms
 
 
 def any_of(*phrases: str, unspaced: str = "") -> regex.Pattern[str]:
     words = "|".join(phrases).replace("'", "['’]?")
-    return regex.compile(rf"(?i)\b(?:{words})\b" + (f"|{unspaced}" if unspaced else ""))
+    return lazy_regex(rf"(?i)\b(?:{words})\b" + (f"|{unspaced}" if unspaced else ""))
 
 
-ERROR = regex.compile(
+ERROR = lazy_regex(
     r"E(?<=\b\w{2,61})(?:rror|xception)\b|\b(?:ERROR|FATAL|FAILED|FAIL|CRITICAL)\b|报错|エラー"
     r"|(?i:\b(?:error|fatal|panic)(?:\[\w+\]| \w+\d)?\"?[:=](?! ?(?:null|none|false|0)\b)"
     r"|\b(?:permission denied|not found|no such file|timed out|segmentation fault|connection refused)\b"
@@ -67,7 +68,7 @@ TIME = any_of(
 )
 NUMBER = any_of(r"\d\w*|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|twice|hundred|thousand")
 
-GRAMMAR_PAIR = regex.compile(r"\p{Hiragana}|[的了是我你他她吗呢吧啊很也都就什么]")
+GRAMMAR_PAIR = lazy_regex(r"\p{Hiragana}|[的了是我你他她吗呢吧啊很也都就什么]")
 SMALL_TALK = frozenset(
     terms(
         """

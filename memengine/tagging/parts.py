@@ -4,22 +4,21 @@ from dataclasses import replace
 from itertools import groupby, takewhile
 from statistics import mode
 
-import regex
-
 from memengine.tagging import cues
 from memengine.tagging.question import Question, Word, read_question
+from memengine.text.patterns import lazy_regex
 from memengine.text.terms import terms
 
-_SEPARATOR = regex.compile(
+_SEPARATOR = lazy_regex(
     r"(?<![ \t]{2})"  # so that a long run of spaces is not scanned from each of them
     r"((?:[ \t]*+(?:[,;\n、，]|:\s|(?<!\S)(?:and|or)\s)\s*+(?:[-*•] |\d{1,3}[.)] )?)++)"
 )
-_LINK = regex.compile(r"(?i)[,;、，]|and|or|\n\s*\S")  # a comma, a word, or a line with a bullet
-_ENDS_SENTENCE = regex.compile(r"[.?!。？]$")
-_QUESTION = regex.compile(r"(?<![^?])[^?]++\?")
-_STANDS_ALONE = regex.compile(r"(?is)\s*(?:and )?(?:wh\w+|how)\b(?!.*\b(?:it|that|they|them|he|she|his|her|you)\b)")
-_REFERS_BACK = regex.compile(r"(?i)\b(?:each|all|they|them|their|these|those|one|its)\b")
-_CODE = regex.compile(r"(?=.*[\d_])\p{L}[\w-]+")
+_LINK = lazy_regex(r"(?i)[,;、，]|and|or|\n\s*\S")  # a comma, a word, or a line with a bullet
+_ENDS_SENTENCE = lazy_regex(r"[.?!。？]$")
+_QUESTION = lazy_regex(r"(?<![^?])[^?]++\?")
+_STANDS_ALONE = lazy_regex(r"(?is)\s*(?:and )?(?:wh\w+|how)\b(?!.*\b(?:it|that|they|them|he|she|his|her|you)\b)")
+_REFERS_BACK = lazy_regex(r"(?i)\b(?:each|all|they|them|their|these|those|one|its)\b")
+_CODE = lazy_regex(r"(?=.*[\d_])\p{L}[\w-]+")
 _MAX_NAME_LENGTH, _FRAMING = 4, 30  # words
 _PLAIN_LIST = 4  # fewer ordinary words than this are one question: "friends, family and mentors"
 _AROUND_A_NAME = "\"'`“”‘’()[].?!。？"

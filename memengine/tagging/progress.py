@@ -2,10 +2,9 @@
 
 from functools import lru_cache
 
-import regex
-
 from memengine.tagging import cues
 from memengine.tagging.cues import any_of
+from memengine.text.patterns import lazy_regex
 from memengine.text.terms import is_exact, stem, terms
 
 Terms = frozenset[str]
@@ -21,7 +20,7 @@ _DONE = any_of(
 _DROPPED = any_of(
     r"no longer (?:needs?|needed|necessary|required|appl(?:y|ies)|holds?)|(?:don't|do not|no) need|lifted"
 )
-_PAST = regex.compile(r"(?i)\b\p{L}{2,20}ed\b")
+_PAST = lazy_regex(r"(?i)\b\p{L}{2,20}ed\b")
 _UNFINISHED = any_of(
     r"will|\w+'ll|shall|should|must|needs?|wants?|once|when|after|before|until|be|being|going to|let me|let's|please",
     r"make sure|half|part(?:ly|ially)?|almost|nearly|mostly|started|began|tried|failed|nothing|none|still|yet|except",
@@ -29,7 +28,7 @@ _UNFINISHED = any_of(
     unspaced="未",
 )
 _PROMISE = any_of(r"will|\w+'ll|once|going to|let me|need to|almost|nearly|not yet")
-_CLAUSE = regex.compile(r"(?i);|,? \b(?:but|though|however)\b|, (?=(?:and )?(?:so|next|now|then|i|we)\b)")
+_CLAUSE = lazy_regex(r"(?i);|,? \b(?:but|though|however)\b|, (?=(?:and )?(?:so|next|now|then|i|we)\b)")
 
 
 _FRAMING = cues.SMALL_TALK | frozenset(

@@ -5,10 +5,9 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
 
-import regex
-
 from memengine.tagging import cues
 from memengine.text.dates import Period, named_periods, without_periods, without_relative
+from memengine.text.patterns import lazy_regex
 from memengine.text.rarity import rarity
 from memengine.text.sentences import sentences
 from memengine.text.terms import is_exact, is_opaque, is_unspaced, terms, token_terms, tokens
@@ -38,13 +37,12 @@ _ANSWER_CUES: dict[AnswerType, str] = {
 }
 _UNSPACED_CUES = {"wording": "|原话|原文|一字不差|そのまま", "time": "|什么时候|几点|いつ", "number": "|多少|いくつ"}
 _PATTERNS = {
-    kind: regex.compile(rf"(?i)\b(?:{pattern})\b{_UNSPACED_CUES.get(kind, '')}")
-    for kind, pattern in _ANSWER_CUES.items()
+    kind: lazy_regex(rf"(?i)\b(?:{pattern})\b{_UNSPACED_CUES.get(kind, '')}") for kind, pattern in _ANSWER_CUES.items()
 }
 _COUNT = cues.any_of(r"how many|total|altogether|in all|so far")
-_ORDINARY_NUMBER = regex.compile(r"(?i)\d{1,2}(?:st|nd|rd|th|am|pm)?|(?:19|20)\d\d(?:-\d\d){0,2}")
-_FILE = regex.compile(r"(?:[\w.-]+/)*[\w-]{2,}(?:\.[\w-]+)*\.[a-z][a-z0-9]{1,4}")
-_ASKS_FOR_FIX = regex.compile(r"(?i)\b(?:how|what)\b.{0,40}\b(?:fix|solve|resolve)")
+_ORDINARY_NUMBER = lazy_regex(r"(?i)\d{1,2}(?:st|nd|rd|th|am|pm)?|(?:19|20)\d\d(?:-\d\d){0,2}")
+_FILE = lazy_regex(r"(?:[\w.-]+/)*[\w-]{2,}(?:\.[\w-]+)*\.[a-z][a-z0-9]{1,4}")
+_ASKS_FOR_FIX = lazy_regex(r"(?i)\b(?:how|what)\b.{0,40}\b(?:fix|solve|resolve)")
 # Words that frame a question without being its subject.
 _FRAME = frozenset(
     terms("kind type sort mention say said tell told remind remember recall please talk discuss happen choose chose")
@@ -78,14 +76,14 @@ _NO_TOPIC = _FRAME.union(
 )
 _ASKS_FOR_ONE_THING = cues.any_of(r"where|who|when|why|how (?:many|much)")  # "Where did I work in 2019?" has a topic
 _UNITS = r"(?:days|weeks|months|years)"
-_RECKONING = regex.compile(
+_RECKONING = lazy_regex(
     rf"(?i)\bhow (?:many {_UNITS}|long|much time) (?:ago|(?:ha(?:s|d|ve) |did )?(?:it been|pass(?:ed)?|elapsed?))\b"
     rf"|\bhow many {_UNITS}(?= (?:before|after|between|since|apart)\b)|\b(?:a couple of|a few) {_UNITS}\b"
     r"|\bin total\b|\b(?:from )?(?:earliest|first|oldest) to (?:latest|last|newest)\b|\b(?:what is|in) the order of\b"
 )
 _NAME_RARITY = 0.25
 _MAX_REQUEST_LENGTH = 10_000  # characters
-_OPEN_QUESTION = regex.compile(r"(?i)\b(?:what|which|when|where|who|why|how|remember|remind)\b")
+_OPEN_QUESTION = lazy_regex(r"(?i)\b(?:what|which|when|where|who|why|how|remember|remind)\b")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from memengine.model.message import DOCUMENT, Message
 from memengine.model.results import Kind
 from memengine.tagging import cues, labels, progress
 from memengine.tagging.labels import Odds
+from memengine.text.patterns import lazy_regex
 from memengine.text.sentences import sentences
 from memengine.text.terms import terms
 from memengine.text.tokens import clip
@@ -26,29 +27,29 @@ _MIN_ASSISTANT_WORTH = 0.9  # an assistant's "must" and "next" mostly explain
 _MAX_QUOTED = 120  # characters
 _MAX_VERDICT_LENGTH, _MAX_ANSWER_WORDS, _MAX_HEADING_TERMS = 80, 6, 2
 
-_FILLER = regex.compile(
+_FILLER = lazy_regex(
     r"(?i)^(?:(?:oh|wow|yeah|yep|yup|well|hey|hi|haha|lol|so|anyway|also|by the way|btw|thanks|honestly|sure|you know)"
     r"(?:,? (?-i:\p{Lu}\p{Ll}+)(?=[,!]))?(?:[,!]| -) )+"
 )
-_MARKUP = regex.compile(r"^(?:[-*•>#]+|\d{1,2}[.)])\s+|\*\*|^```\w*$")
-_LOG_LINE = regex.compile(
+_MARKUP = lazy_regex(r"^(?:[-*•>#]+|\d{1,2}[.)])\s+|\*\*|^```\w*$")
+_LOG_LINE = lazy_regex(
     r"^\W{0,2}(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d|^.{0,40}\b(?:DEBUG|INFO|TRACE)\b|\bPASSED\b|^\d+(?::|\t|→)"
     r"|^File \".*\", line \d|^at \S+ ?\(.*:\d+|^(?:create|delete) mode \d{6}|^[$❯] "
 )
-_BULLET = regex.compile(r"(?:[-*•]|\d{1,2}[.)])\s+(?:\[([ xX])\]\s+)?(.*)")
-_HEADING = regex.compile(r"#+\s+(.{1,60}?):?|\**(.{1,40}?):\**|\*\*([^*]{0,39}[^*.!])\*\*:?")
+_BULLET = lazy_regex(r"(?:[-*•]|\d{1,2}[.)])\s+(?:\[([ xX])\]\s+)?(.*)")
+_HEADING = lazy_regex(r"#+\s+(.{1,60}?):?|\**(.{1,40}?):\**|\*\*([^*]{0,39}[^*.!])\*\*:?")
 _LIST_TITLES = [
     (cues.any_of(r"to[- ]?dos?|next steps?|remaining|open (?:work|items|tasks|questions)|what's left"), "To-do"),
     (cues.any_of(r"^(?:key )?decisions$"), "Decision"),
     (cues.any_of(r"^(?:constraints|requirements)$"), "Constraint"),
     (cues.any_of(r"^(?:done|completed|finished)$"), "Done"),
 ]
-_THEN_ASKS = regex.compile(
+_THEN_ASKS = lazy_regex(
     r"(?<=.{25}), (?=(?:(?:so|and|but) )?(?:(?:can|could|would|do) you|how (?:can|do|should)|what|any)\b.*\?$)"
 )
-_PRONOUN = regex.compile(r"(?i)^(?:\S+ ){0,3}(?:it|they|them|he|she|that's|this one)\b")
-_NARRATION = regex.compile(r"(?i)^(?:\w+,? )?(?:here(?:['’]s| is| are)|let['’]?s|let me|i['’]ll|i will|i need to)\b|:$")
-_CHOICE = regex.compile(r"(?i:\boption) ([A-H1-9])\b|^(?i:(?:i think|go with|let['’]?s do) )?([A-H1-9])(?=[.,)]|$)")
+_PRONOUN = lazy_regex(r"(?i)^(?:\S+ ){0,3}(?:it|they|them|he|she|that's|this one)\b")
+_NARRATION = lazy_regex(r"(?i)^(?:\w+,? )?(?:here(?:['’]s| is| are)|let['’]?s|let me|i['’]ll|i will|i need to)\b|:$")
+_CHOICE = lazy_regex(r"(?i:\boption) ([A-H1-9])\b|^(?i:(?:i think|go with|let['’]?s do) )?([A-H1-9])(?=[.,)]|$)")
 
 
 class Said(NamedTuple):

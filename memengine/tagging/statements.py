@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import regex
 
 from memengine.model import recalled, rendering
 from memengine.model.fields import fields_of
@@ -14,6 +13,7 @@ from memengine.model.message import Message, ToolCall
 from memengine.model.results import Kind
 from memengine.tagging import cues, labels, progress, speech, wording
 from memengine.tagging.speech import Said
+from memengine.text.patterns import lazy_regex
 from memengine.text.rarity import rarity
 from memengine.text.sentences import sentences
 from memengine.text.terms import is_exact, tokens
@@ -22,14 +22,14 @@ from memengine.text.tokens import clip
 MAX_VALUE_LENGTH = 80
 _FIELDS_TOGETHER = 120  # characters
 
-_PATH_FIELD = regex.compile(r"(?i)path|file")
-_WRITES_FILE = regex.compile(r"(?i)write|edit|create|patch|replace|insert|append|delete|remove|move|rename|save")
-_EDITS = regex.compile(r"(?i)edit|patch|insert|replace")
-_ACTS = regex.compile(r"(?i)(?:^|_)(?:update|book|cancel|send|create|delete|set|add|pay|transfer|submit|deploy)")
-_PATH = regex.compile(r"(?:[\w.-]*/)+[\w-]+\.\w+")
-_PATCHED_PATH = regex.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\s\\\"]+)")
-_NUMBERED_LINE = regex.compile(r"\d++(?::\D|\t|→)")
-_REFUSED = regex.compile(r"(?i)\W{0,3}(?:error\b|tool_use_error|the user (?:doesn't want|rejected|declined|denied))")
+_PATH_FIELD = lazy_regex(r"(?i)path|file")
+_WRITES_FILE = lazy_regex(r"(?i)write|edit|create|patch|replace|insert|append|delete|remove|move|rename|save")
+_EDITS = lazy_regex(r"(?i)edit|patch|insert|replace")
+_ACTS = lazy_regex(r"(?i)(?:^|_)(?:update|book|cancel|send|create|delete|set|add|pay|transfer|submit|deploy)")
+_PATH = lazy_regex(r"(?:[\w.-]*/)+[\w-]+\.\w+")
+_PATCHED_PATH = lazy_regex(r"\*\*\* (?:Add|Update|Delete) File: ([^\s\\\"]+)")
+_NUMBERED_LINE = lazy_regex(r"\d++(?::\D|\t|→)")
+_REFUSED = lazy_regex(r"(?i)\W{0,3}(?:error\b|tool_use_error|the user (?:doesn't want|rejected|declined|denied))")
 _WEIGHED = {
     "none": ("kind", "none"),
     "profile": ("kind", "profile"),
@@ -44,11 +44,11 @@ _WEIGHED = {
 }
 # A kind takes tokens and earns a place, so it is given only when sure. Friends' talk is seldom a goal or an order.
 _MIN_CHANCE_AT_WORK, _MIN_CHANCE_IN_CHAT, _MAX_DOUBT = 0.5, 0.85, 0.15
-_REACTION = regex.compile(
+_REACTION = lazy_regex(
     r"(?<=.{25})(?: ?[-–—] |; |,? and |, )"
     r"((?:it|that|which|they)(?:['’]s|['’]re| is| was| were| has| really| made)\b.*)"
 )
-_SENTENCE = regex.compile(r"\p{Lu}[\p{Ll}'’]*(?:,? [\w'’.:-]+){3,}[.!?]")
+_SENTENCE = lazy_regex(r"\p{Lu}[\p{Ll}'’]*(?:,? [\w'’.:-]+){3,}[.!?]")
 _PLAIN = 0.65  # the most rarity
 _MIN_SHARED_TERMS = 2
 _FEW = 3  # a phrase may come this often in a block without being routine

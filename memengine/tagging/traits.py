@@ -2,9 +2,8 @@
 
 from enum import IntFlag
 
-import regex
-
 from memengine.tagging import cues
+from memengine.text.patterns import lazy_regex
 
 TAGGER_VERSION = 1
 """Raise it when traits or the periods of `text/dates.py` change. Entries are then tagged again, but not embedded."""
@@ -31,9 +30,7 @@ class Trait(IntFlag):
 
 
 _ROLES = {"tool": Trait.TOOL, "system": Trait.SYSTEM, "developer": Trait.SYSTEM, "assistant": Trait.ASSISTANT}
-_ASKS = regex.compile(
-    r"[?？]|^(?i:what|where|when|who|why|how|which|did (?:you|u)|do (?:you|u)|are (?:you|u))\b[^.!]*$"
-)
+_ASKS = lazy_regex(r"[?？]|^(?i:what|where|when|who|why|how|which|did (?:you|u)|do (?:you|u)|are (?:you|u))\b[^.!]*$")
 _OF_ANY_TEXT = [(cues.TIME, Trait.TIME), (cues.NUMBER, Trait.NUMBER), (cues.ERROR, Trait.ERROR)]
 _OF_SPEECH = [
     (cues.CORRECTION, Trait.CORRECTS),
@@ -41,7 +38,7 @@ _OF_SPEECH = [
     (cues.FIX, Trait.FIX),
     *((pattern, Trait.DECIDES) for pattern in (cues.DECISION, cues.REJECTED, cues.ASSENT)),
 ]
-_EDITING_TOOL = regex.compile(r"(?i)^(?!.*todo).*(?:edit|write|patch|replace|insert)")
+_EDITING_TOOL = lazy_regex(r"(?i)^(?!.*todo).*(?:edit|write|patch|replace|insert)")
 _ENDS = 2_000  # characters; the middle of a long text says little of what kind it is
 
 

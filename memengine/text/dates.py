@@ -12,6 +12,7 @@ from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
 from memengine.errors import shown
+from memengine.text.patterns import lazy_regex
 
 DateOrder = Literal["dmy", "mdy"]
 Match = regex.Match[str]
@@ -27,17 +28,17 @@ AFTERNOON = (
 )
 NIGHT = r"nachts|malam|at night|da noite|de la noche"
 
-_AT_NIGHT = regex.compile(rf"(?P<hour>\d\d?)(?P<rest>[:.][\d:.]+)\s?(?:{NIGHT})")
-_OTHER_NOON = regex.compile(rf"(?:(?P<am>{MORNING})|{AFTERNOON})\s?(?P<clock>\d[\d:.]*)?")
-_SPACED_DAY = regex.compile(r"^(\d{1,4})\. ?(\d\d?)\. ?(\d{1,4})\.?(?=[,\s])")
-_AT = regex.compile(r"\s(?:klo|kl\.|à|um)(?=\s\d)")
-_DAY_AND_MONTH = regex.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2(?:\d{4}|\d\d)(?!\d)")
+_AT_NIGHT = lazy_regex(rf"(?P<hour>\d\d?)(?P<rest>[:.][\d:.]+)\s?(?:{NIGHT})")
+_OTHER_NOON = lazy_regex(rf"(?:(?P<am>{MORNING})|{AFTERNOON})\s?(?P<clock>\d[\d:.]*)?")
+_SPACED_DAY = lazy_regex(r"^(\d{1,4})\. ?(\d\d?)\. ?(\d{1,4})\.?(?=[,\s])")
+_AT = lazy_regex(r"\s(?:klo|kl\.|à|um)(?=\s\d)")
+_DAY_AND_MONTH = lazy_regex(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2(?:\d{4}|\d\d)(?!\d)")
 _MAX_LENGTH = 200
-_NUMBER = regex.compile(r"-?\d{9,}(?:\.\d+)?")
-_YEAR_FIRST = regex.compile(r"\d{4}\D")
-_WEEKDAY_ASIDE = regex.compile(r"(?i)\((?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\)")
-_DOTTED_CLOCK = regex.compile(r"^([^:]*\d,?[\sT])(\d\d?)\.(\d\d)(?:\.(\d\d))?(?![\d.])")
-_SPACED_NOON = regex.compile(r"(?i)(?<=[ap]\.)\s(?=m\.)")  # "p. m.", as in Spanish
+_NUMBER = lazy_regex(r"-?\d{9,}(?:\.\d+)?")
+_YEAR_FIRST = lazy_regex(r"\d{4}\D")
+_WEEKDAY_ASIDE = lazy_regex(r"(?i)\((?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\)")
+_DOTTED_CLOCK = lazy_regex(r"^([^:]*\d,?[\sT])(\d\d?)\.(\d\d)(?:\.(\d\d))?(?![\d.])")
+_SPACED_NOON = lazy_regex(r"(?i)(?<=[ap]\.)\s(?=m\.)")  # "p. m.", as in Spanish
 _EPOCH_FROM = 1e8  # 1973; a smaller number is more likely 20240301
 _MILLISECONDS_FROM = 1e11  # as seconds this would be the year 5138
 _ADVICE = "write it as ISO 8601, like 2026-03-02T09:00:00+01:00"
@@ -62,7 +63,7 @@ _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,2}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))})"
 _UNIT = r"(?P<unit>day|weekend|week|month|year)"
 _WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS)})"
-_CALENDAR = regex.compile(
+_CALENDAR = lazy_regex(
     rf"(?ia)\b(?:{_YEAR}-(?P<month>[01]\d)(?:-{_DAY})?"
     rf"|{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?"
     rf"|{_MONTH} {_DAY}(?:,? ?{_YEAR})?"
@@ -70,7 +71,7 @@ _CALENDAR = regex.compile(
     rf"|(?<=\b(?:in|of|and|during|since|last|this|early|late|mid)[ -]){_MONTH}"
     rf"|(?<=\b(?:in|of|during|summer|winter|spring|fall|autumn) ){_YEAR})(?!\w)"
 )
-_RELATIVE = regex.compile(
+_RELATIVE = lazy_regex(
     rf"(?ia)\b(?:(?P<near>{'|'.join(_DAYS_AHEAD)})"
     rf"|(?P<ago>{_COUNT} {_UNIT}s? ago)"
     rf"|(?P<within>(?:the (?:last|past)|past) (?:{_COUNT} )?{_UNIT}s?)(?! of)"
@@ -79,20 +80,20 @@ _RELATIVE = regex.compile(
     rf"|(?P<near>{'|'.join(_UNSPACED_DAYS_AHEAD)})"
 )
 # A bare "May", "Monday", "2024" or "15" is a time only by the words around it.
-_TIME = regex.compile(
+_TIME = lazy_regex(
     rf"{_CALENDAR.pattern}|(?P<relative>{_RELATIVE.pattern.removeprefix('(?ia)')})"
     rf"|\b(?P<bare>{_MONTH}|(?P<month>{'|'.join(month[:3] for month in _MONTHS)})|{_WEEKDAY}|{_YEAR}|{_DAY}"
     r"|(?P<near>(?<=\b(?:to|and|until|till) )now|(?<=\bthis )(?:afternoon|evening)))(?!\w|[:.]\d)"
 )
-_LEAD = regex.compile(
+_LEAD = lazy_regex(
     rf"(?ia)\b(?:(?:{_COUNT}|the) {_UNIT}s? (?P<offset>before|after)"
     r"|(?P<opens>since|after|starting(?: from| on| in)?)|(?P<closes>before|prior to|until|till|up to|through)"
     r"|between|(?P<from>from)|on|for|this|in|during) (?:(?:the )?(?:start|beginning|end) of |the )?$"
 )
-_LINK = regex.compile(
+_LINK = lazy_regex(
     r"(?i) ?[-–—] ?| (?:(?P<and>and)|(?:up )?(?:to|until|till|through|thru)|(?:and |but )?(?P<before>before)) (?:the )?"
 )
-_ONWARDS = regex.compile(r"(?i) (?:onwards?|on(?=\W*$))")
+_ONWARDS = lazy_regex(r"(?i) (?:onwards?|on(?=\W*$))")
 _MAX_LEAD = 48  # characters
 _UPCOMING = timedelta(days=31)  # "before June 15", asked on June 1, is not about last year
 # Each relative time that has an anchor holds one of these, which are much quicker to look for.

@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import regex
-
+from memengine.text.patterns import lazy_re, lazy_regex
 from memengine.text.rarity import is_english
 
 
@@ -28,7 +27,7 @@ _END = f"(?!{_ALNUM})"
 
 _WORD = r"(?:(?:[A-Z]?[a-z]{3,24}+){1,8}+|[A-Z]?[a-z]{1,2}+|[A-Z]{1,16}+)\d{0,4}+|\d{1,8}+"
 _NAME = rf"[_./-]{{0,3}}+(?:{_WORD})(?:[_./-]{{1,3}}+(?:{_WORD})){{0,30}}+(?![_-]?{_ALNUM})"
-_IS_NAME = re.compile(_NAME)
+_IS_NAME = lazy_re(_NAME)
 _NO_NAME = f"(?!{_NAME})"
 _RANDOM = rf"{_NO_NAME}(?={_URLSAFE}{{0,120}}?{_ALNUM}{{12}}){_URLSAFE}{{20,}}+"
 _DOTTED = rf"{_RANDOM}(?:\.{_URLSAFE}{{2,}}+(?<=[A-Z0-9_-][a-z]{{0,40}})){{0,3}}+"
@@ -41,7 +40,7 @@ _GAP = (
     rf"|(?:\x1b|\\{{1,8}}(?:u001[bB]|x1b)){_COLOUR}){{0,120}}+"
 )
 _KEY_LINE = rf"""(?!\d++\b)(?:{_BASE64}++|\\/)++(?!"\s?:)"""
-_PRIVATE_KEY = regex.compile(
+_PRIVATE_KEY = lazy_regex(
     r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     rf'(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\"]{{0,100}}+){{0,4}}+'
     rf"(?:{_GAP}(?=(?:{_BASE64}|\\/){{16}}){_KEY_LINE})++"
@@ -100,9 +99,9 @@ _FORMATS = (
     ("API key", "pul-", f"{_HEX}{{40}}{_END}"),
     ("API key", "secret_", f"{_ALNUM}{{43}}{_END}"),
 )
-_ANY_PREFIX = re.compile("|".join(re.escape(prefix) for _, prefixes, _ in _FORMATS for prefix in prefixes.split()))
-_LONG_RUN = re.compile(r"[A-Za-z0-9_./+=:-]{20,}")
-_ANY_FORMAT = regex.compile(
+_ANY_PREFIX = lazy_re("|".join(re.escape(prefix) for _, prefixes, _ in _FORMATS for prefix in prefixes.split()))
+_LONG_RUN = lazy_re(r"[A-Za-z0-9_./+=:-]{20,}")
+_ANY_FORMAT = lazy_regex(
     f"(?<={WORD_START})(?:"
     + "|".join(f"(?:{'|'.join(map(re.escape, prefixes.split()))}){rest}()" for _, prefixes, rest in _FORMATS)
     + ")"

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import regex
 
 from memengine.text.key_formats import WORD_START, Found, is_name
+from memengine.text.patterns import lazy_re, lazy_regex
 
 _QUOTE = r"""\\{0,7}+["'`]"""
 _ESCAPE = r"""\\++(?:u(?!001[bB]|003[cCeE]|30|[fF]{2})[0-9a-fA-F]{4}|(?![nrtbfux"'\s]))"""
@@ -41,31 +42,29 @@ _SUFFIX = (
     r"|HEADER|FIELD|PARAM|ENV|VAR|PREFIX|REGEX|PATTERN|FORMAT|VERSION|EXPIR\w*|TTL|LIFETIME|PROMPT)"
     r"(?![A-Z]))[A-Z0-9]{1,20}+){1,2})"
 )
-_SETTING = regex.compile(rf"(?P<suffix>{_SUFFIX})?(?P<separator>{_SEPARATOR}){_VALUE}", regex.IGNORECASE)
-_LABEL_ENDS = re.compile(_LABEL_END)
-_LABEL = regex.compile(rf"(?r)(?<={WORD_START})(?<!\\)(?:[A-Za-z]{{1,10}} ){{0,2}}[A-Za-z0-9_.-]{{1,80}}\Z")
-_LABEL_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SETTING = lazy_regex(rf"(?P<suffix>{_SUFFIX})?(?P<separator>{_SEPARATOR}){_VALUE}", regex.IGNORECASE)
+_LABEL_ENDS = lazy_re(_LABEL_END)
+_LABEL = lazy_regex(rf"(?r)(?<={WORD_START})(?<!\\)(?:[A-Za-z]{{1,10}} ){{0,2}}[A-Za-z0-9_.-]{{1,80}}\Z")
+_LABEL_WORDS = lazy_re(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ASCII_LOWER = bytes(range(256)).lower()
 
-_AWS_SECRET = re.compile(r"(?:secret ?access|aws secret) ?key$")
-_PASSWORD = re.compile(r"(?:passw(?:or)?d|pass ?phrase|(?:^| )(?:pass|pwd))$")
-_SECRET = re.compile(
+_AWS_SECRET = lazy_re(r"(?:secret ?access|aws secret) ?key$")
+_PASSWORD = lazy_re(r"(?:passw(?:or)?d|pass ?phrase|(?:^| )(?:pass|pwd))$")
+_SECRET = lazy_re(
     r"secret(?: ?key(?: base)?)?$|\bauth$"
     r"|(?:api|access|account|private|master|signing|encryption|subscription|auth|app|license) ?key$"
 )
-_GENERATED = re.compile(r"token$|\w key$|^sig$|(?:amz|goog) signature$")
+_GENERATED = lazy_re(r"token$|\w key$|^sig$|(?:amz|goog) signature$")
 # An agent needs these to go on with its work, and they open nothing.
-_HARMLESS = re.compile(
+_HARMLESS = lazy_re(
     r"\b(?:next|prev|previous|page|pagination|continuation|cursor|sync|resume|idempotency|public|publishable|pub|site"
     r"|cache|primary|foreign|partition|sort|row|object|s3|ssh|host|gpg|dedup|routing|has|is|max|min)"
     r"\b[a-z ]*(?:token|key)$"
     r"|\b(?:first|second|third|last|next|one|two|single|multi|forward|backward|render|proxy|fastcgi|uwsgi) pass$"
 )
 # After another word, "pass" is a ticket, unless that word is something that one logs in to.
-_TICKET = regex.compile(
-    r"(?i)(?<!\b(?:db|database|wi-?fi|admin|root|user|login|s?ftp|ssh|smtp|vpn|my|the|and|new)) pass$"
-)
-_STAND_IN = re.compile(
+_TICKET = lazy_regex(r"(?i)(?<!\b(?:db|database|wi-?fi|admin|root|user|login|s?ftp|ssh|smtp|vpn|my|the|and|new)) pass$")
+_STAND_IN = lazy_re(
     r"(?i)\[redacted |\$(?:[{(]|[a-z_]+$|(?-i:[A-Z_][A-Z0-9_]*$)|\d$|env:)|%(?:s$|\(|\w+%$)|[#@]?\{|<|\[\w[\w -]*\]$"
     r"|\+.*\+$|(?:your|insert|enter|replace)(?:[\W_]|pass|secret|api|token)|(?:op|vault|arn):|.*(?:\.\.\.|…)$"
     r"|[\W_x]*$|(?:my|the|new|old|db|user)?[_ -]?(?:pass(?:w(?:or)?d)?|pwd|secret|(?:api[_ -]?)?key|token|value)$"
@@ -74,23 +73,23 @@ _STAND_IN = re.compile(
     r"|str|string|text|bytes|any|bool|boolean|int|number|secretstr|varchar)\W*$"
 )
 # A call or a look-up, or the start of one. Its name is made of words: a generated password may have brackets too.
-_EXPRESSION = re.compile(
+_EXPRESSION = lazy_re(
     r"[(\[!&*]*+(?=[\w$.?:>-]{0,80}?(?:[a-z]{5}|[A-Z]{5})|[a-zA-Z_.]{1,80}[(\[](?:[a-z_'$]*+[)\]]?$|'))"
     r"[A-Za-z_$][\w$.?:>-]*+[(\[][\w$.,:=*/'(){}\[\]-]*+$"
     r"|(?:Get|Read|New|ConvertTo|ConvertFrom)-[A-Z][A-Za-z]+$"  # PowerShell
 )
-_TYPE_NAME = re.compile(r"(?:[A-Z]{1,5}[a-z]{2,}+){3,}+")
-_MEMBER = re.compile(r"[A-Za-z_$]+(?:\??\.[A-Za-z_$][A-Za-z_$]*)+!?$")
-_ABOUT_A_CREDENTIAL = re.compile(r"(?i)pass|pwd|secret|key|token|hash|credential")
-_PATH = re.compile(r"(?:~|\.{0,2})/[\w.-]+(?:/|$)(?![^.]*[+=])|[A-Za-z]:\\|https?://")
-_LINE_END = re.compile(r"""[ \t]{0,40}(?:$|[\r\n"'`<]|\\+[nr"]|\s#)""")
-_PAST_AMPERSAND = re.compile(r"""&[^\s"'`\\<]{1,100}+""")
-_CODE_GOES_ON = re.compile(r"[,)]")
+_TYPE_NAME = lazy_re(r"(?:[A-Z]{1,5}[a-z]{2,}+){3,}+")
+_MEMBER = lazy_re(r"[A-Za-z_$]+(?:\??\.[A-Za-z_$][A-Za-z_$]*)+!?$")
+_ABOUT_A_CREDENTIAL = lazy_re(r"(?i)pass|pwd|secret|key|token|hash|credential")
+_PATH = lazy_re(r"(?:~|\.{0,2})/[\w.-]+(?:/|$)(?![^.]*[+=])|[A-Za-z]:\\|https?://")
+_LINE_END = lazy_re(r"""[ \t]{0,40}(?:$|[\r\n"'`<]|\\+[nr"]|\s#)""")
+_PAST_AMPERSAND = lazy_re(r"""&[^\s"'`\\<]{1,100}+""")
+_CODE_GOES_ON = lazy_re(r"[,)]")
 _MIN_PASSWORD_LENGTH, _MIN_SECRET_LENGTH, _MIN_GENERATED_LENGTH = 3, 6, 16
 
 _IN_URL = r"""(?:[^\s"`<>\\/@]|\\\\)"""
 _PLACES = [
-    (cue, label, regex.compile(pattern))
+    (cue, label, lazy_regex(pattern))
     for cue, label, pattern in (
         (
             "://",
@@ -122,12 +121,12 @@ _PLACES = [
 ]
 _SCHEME = r"(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws|dpop|splunk)"
 _TOKEN = r"(?P<value>(?:[A-Za-z0-9_~+/=|-]|[.:](?=\w)|\\/)++)"
-_HEADER = regex.compile(
+_HEADER = lazy_regex(
     rf"(?i)authorization(?:(?:{_QUOTE}\]?)? ?(?:=>|[:=,]) ?(?:{_QUOTE})?(?P<scheme>{_SCHEME} ++)?){_TOKEN}"
     rf"|bearer {_TOKEN}"
 )
-_COOKIES = regex.compile(rf"""(?i)cookie(?:{_QUOTE})?: ?(?:{_QUOTE})?(?P<value>[\w.-]{{1,80}}=[^\r\n"'`\\]++)""")
-_COOKIE = regex.compile(r"=(?P<value>[^\s;]++)")
+_COOKIES = lazy_regex(rf"""(?i)cookie(?:{_QUOTE})?: ?(?:{_QUOTE})?(?P<value>[\w.-]{{1,80}}=[^\r\n"'`\\]++)""")
+_COOKIE = lazy_regex(r"=(?P<value>[^\s;]++)")
 
 
 def in_places(text: str) -> Iterator[Found]:

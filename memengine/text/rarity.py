@@ -1,11 +1,20 @@
 """What English at large says of a word, which a small memory cannot tell: its rarity, and whether it is a typo."""
 
+import marshal
+import os
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
+from hashlib import sha256
+from importlib.util import find_spec
 from math import log10
+from pathlib import Path
 
+from platformdirs import user_cache_path
 from rapidfuzz.distance import OSA
 
+from memengine.text import terms
 from memengine.text.terms import is_exact, stems
 
 _COMMONEST, _RAREST = 6.5, 2.5  # on the Zipf scale: log10 of uses in a billion words
@@ -52,18 +61,36 @@ def misspellings(term: str, starting_with: Callable[[str], list[str]]) -> list[s
     ]
 
 
-@cache
 def english_stems() -> dict[str, float]:
-    words = sorted(_frequencies(), key=_frequencies().__getitem__)
-    return dict(zip(stems(words), map(_frequencies().__getitem__, words), strict=True))
+    return _lexicon()[1]
 
 
 def _scaled(frequency: float) -> float:
     return min(1.0, max(0.0, (_COMMONEST - log10(frequency) - 9) / (_COMMONEST - _RAREST)))
 
 
-@cache
 def _frequencies() -> dict[str, float]:
-    import wordfreq
+    return _lexicon()[0]
 
-    return wordfreq.get_frequency_dict("en", wordlist="small")
+
+@cache
+def _lexicon() -> tuple[dict[str, float], dict[str, float]]:
+    """The frequencies of words and of stems. Making them takes a fifth of a cold recall, so they are kept in a file."""
+    made_of = [
+        Path(str(spec.origin)).stat().st_mtime_ns for name in ("wordfreq", "Stemmer") if (spec := find_spec(name))
+    ]
+    name = sha256(repr([made_of, Path(terms.__file__).stat().st_mtime_ns, sys.version]).encode()).hexdigest()[:16]
+    file = user_cache_path("memengine", appauthor=False) / "words" / name
+    try:
+        words, of_stems = marshal.loads(file.read_bytes())
+    except (OSError, EOFError, ValueError, TypeError):  # it has not been made yet, or not whole
+        import wordfreq
+
+        words = wordfreq.get_frequency_dict("en", wordlist="small")
+        rising = sorted(words, key=words.__getitem__)
+        of_stems = dict(zip(stems(rising), map(words.__getitem__, rising), strict=True))
+        with suppress(OSError):  # the next process makes them again
+            file.parent.mkdir(parents=True, exist_ok=True)
+            (draft := file.with_suffix(f".{os.getpid()}")).write_bytes(marshal.dumps((words, of_stems)))
+            draft.replace(file)
+    return words, of_stems

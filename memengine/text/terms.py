@@ -7,8 +7,9 @@ from functools import lru_cache
 from itertools import chain
 from typing import TypeVar
 
-import regex
 import Stemmer
+
+from memengine.text.patterns import lazy_regex
 
 STOP_WORDS = frozenset(
     """
@@ -31,26 +32,26 @@ ANALYSER_VERSION = 2
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
-_TOKEN = regex.compile(
+_TOKEN = lazy_regex(
     rf"(?V1)[{UNSPACED}]++"
     rf"|{_LETTER}++(?:(?:[-./:@']|_++){_LETTER}++)*+(?:(?<=\p{{L}})(?:\+\+|#)(?!{_LETTER}))?"
 )
-_IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
-_PART = regex.compile(r"[^-_./:@']+")
-_SEGMENT_END = regex.compile(r"[/:@]")
-_HUMP = regex.compile(r"(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
-_LETTERS_THEN_DIGITS = regex.compile(r"(\p{L}{2,})(\d+)|(\d+)(\p{L}{2,})")
-_ACCENTS = regex.compile(r"[\u0300-\u036f]")
+_IS_UNSPACED = lazy_regex(rf"[{UNSPACED}]")
+_PART = lazy_regex(r"[^-_./:@']+")
+_SEGMENT_END = lazy_regex(r"[/:@]")
+_HUMP = lazy_regex(r"(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
+_LETTERS_THEN_DIGITS = lazy_regex(r"(\p{L}{2,})(\d+)|(\d+)(\p{L}{2,})")
+_ACCENTS = lazy_regex(r"[\u0300-\u036f]")
 # Unicode does not decompose these into a base letter and a mark. Case folding has already made "ss" of "ß".
 _ASCII_SPELLINGS = str.maketrans(
     dict(zip("øłđðıħŧŋĸəǝɛɔɓɗƙƴƒɲɨʉƀǥƶȷ", "olddihtnqeeeobdkyfniubgzj", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"}
 )
 # Normalising sorts a run of marks in quadratic time. 30 is the limit of Unicode's stream-safe format.
-_HEAPED_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]++")
-_THOUSANDS = regex.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})++(?!\d)")
-_CLITIC = regex.compile(r"(?i)'(?:s|re|ve|ll|d|m)$")
-_EXACT = regex.compile(r"[\d_/:@+#]|\.\w\w")
-_OPAQUE = regex.compile(r"(?!\d+[-_]?[a-z]+(?:-[a-z]+)*$)(?=.*\d)(?=.*[A-Za-z])[\w-]{6,}|\d{6,}")
+_HEAPED_MARKS = lazy_regex(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]++")
+_THOUSANDS = lazy_regex(r"(?<![\d,.])\d{1,3}(?:,\d{3})++(?!\d)")
+_CLITIC = lazy_regex(r"(?i)'(?:s|re|ve|ll|d|m)$")
+_EXACT = lazy_regex(r"[\d_/:@+#]|\.\w\w")
+_OPAQUE = lazy_regex(r"(?!\d+[-_]?[a-z]+(?:-[a-z]+)*$)(?=.*\d)(?=.*[A-Za-z])[\w-]{6,}|\d{6,}")
 _MAX_TERM_LENGTH = 200
 _CACHED_WORDS = 2**16
 T = TypeVar("T")

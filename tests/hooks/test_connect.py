@@ -131,3 +131,28 @@ def test_past_transcripts_are_offered_and_imported(home, project):
     connect("claude-code", "--import")
     with Memory(background=False) as memory:
         assert memory.namespaces() == [namespace_of(project)]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        '[mcp_servers.a]\ncommand = "a"\n[projects.x]\ntrust_level = "trusted"\n[mcp_servers.b]\ncommand = "b"\n',
+        'mcp_servers.a.command = "a"\nmodel = "x"',
+    ],
+)
+def test_codexs_settings_keep_their_meaning_however_they_are_laid_out(home, tmp_path, own):
+    (home / ".codex").mkdir(parents=True)
+    (config := home / ".codex/config.toml").write_text(own)
+    for store in ("one", "other"):
+        connect("codex", "--store", tmp_path / store)
+        settings = tomllib.loads(config.read_text())
+        assert settings["mcp_servers"].pop("memengine")["args"][-1].endswith(store) and settings == tomllib.loads(own)
+    connect("codex", "--remove")
+    assert tomllib.loads(config.read_text()) == tomllib.loads(own)
+
+
+def test_half_an_emoji_in_the_settings_stays(home):
+    home.mkdir()
+    (home / ".claude.json").write_text(json.dumps({"history": "cut \ud83d"}))
+    connect("claude-code")
+    assert json.loads(files(home)[".claude.json"]).keys() == {"history", "mcpServers"} and len(files(home)) == 2

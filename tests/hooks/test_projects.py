@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import anyio
 import pytest
@@ -35,7 +36,7 @@ def test_other_projects_have_their_own(project, tmp_path):
 def test_the_home_folder_is_no_project_even_as_a_repository(project, monkeypatch):
     monkeypatch.setenv("HOME", str(project))
     (project / "notes").mkdir()
-    assert [namespace_of(each)[:7] for each in (project, "/", project / "gone")] == ["default"] * 3
+    assert [namespace_of(each)[:7] for each in (project, "/")] == ["default"] * 2
     assert namespace_of(project / "notes").startswith("notes-")
 
 
@@ -48,7 +49,8 @@ def test_a_repository_may_name_its_namespace(project):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_history_folder_is_imported_by_project(quick, tmp_path, client):
     projects = [repository(tmp_path / name) for name in ("my-shop", "my/blog.site")]
-    for number, project in enumerate([*projects, tmp_path / "gone"]):
+    projects += [tmp_path / "gone"] * (client != "cursor")  # its log does not name its folder
+    for number, project in enumerate([*projects, Path.home()]):
         folder = tmp_path / "history" / re.sub(r"\W+", "-", str(project)).strip("-") / "agent-transcripts"
         Transcript(client, folder, project, f"{number}{SESSION[1:]}").turn(f"Prompt {number}")
     first, again = (quick.ingest(tmp_path / "history", by_project=True) for _ in range(2))
@@ -103,3 +105,12 @@ def test_a_server_says_that_a_namespace_is_empty_but_names_no_other(tmp_path):
         assert "214" in recalled_by_mcp(tmp_path, *remote, "--namespace", "alice")
         empty = recalled_by_mcp(tmp_path, *remote)
     assert "holds no messages" in empty and "alice" not in empty
+
+
+def test_a_submodule_is_a_project_with_worktrees_and_a_name_of_its_own(project, tmp_path):
+    git("-c", "protocol.file.allow=always", "submodule", "add", repository(tmp_path / "library"), "lib", cwd=project)
+    git("worktree", "add", tmp_path / "feature", cwd=project / "lib")
+    assert namespace_of(project / "lib") == namespace_of(tmp_path / "feature") != namespace_of(project)
+    with (project / ".git/modules/lib/config").open("a") as config:
+        config.write("[memengine]\n\tnamespace = lib # of the team\n")
+    assert namespace_of(project / "lib") == "lib"

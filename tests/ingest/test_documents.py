@@ -7,6 +7,7 @@ import pytest
 from memengine import FormatError
 from memengine.ingest import limits
 from tests.ingest.samples import write
+from tests.support import HashEmbedder
 
 HANDBOOK = """# Handbook
 
@@ -189,3 +190,47 @@ def test_an_open_file_is_known_by_its_name_and_an_export_keeps_what_is_outdated(
     quick.export(exported := io.BytesIO())
     quick.scoped("copy").ingest(io.BytesIO(exported.getvalue()))
     assert outdated(quick) == outdated(quick.scoped("copy")) == {"handbook": 2}
+
+
+def texts(memory, *, outdated):
+    held = [each for name in memory.sessions() for each in memory.messages(name)]
+    return "\n".join(each.content for each in held if ("outdated" in each.metadata["document"]) == outdated)
+
+
+def test_only_the_paragraphs_that_changed_are_outdated_though_the_cuts_move(quick, tmp_path):
+    paragraphs = [f"Rule {number} is this. " + "It holds at all times. " * 14 + "Keep it." for number in range(30)]
+    quick.ingest(write(tmp_path, "rules.txt", "\n\n".join(paragraphs)))
+    edited = ["A preface. " * 30, *paragraphs[:20], *paragraphs[21:]]
+    assert quick.ingest(write(tmp_path, "rules.txt", "\n\n".join(edited))).outdated == 1
+    assert texts(quick, outdated=True) == paragraphs[20] and texts(quick, outdated=False).count("Rule") == 29
+    quick.ingest(write(tmp_path, "rules.txt", "\n\n".join(paragraphs)))
+    assert "Rule" not in texts(quick, outdated=True) and texts(quick, outdated=False).count("Rule") == 30
+
+
+def test_a_document_that_comes_to_quote_a_dialogue_stays_one(quick, tmp_path):
+    quick.ingest(write(tmp_path, "guide.md", "# Guide\n\nThe limit is 5."))
+    quick.ingest(write(tmp_path, "guide.md", "# Guide\n\nThe limit is 6.\n\nUser: hi\nAssistant: hello\n"))
+    assert texts(quick, outdated=True) == "The limit is 5." and "limit is 6" in texts(quick, outdated=False)
+
+
+def test_a_forgotten_sentence_stays_out_when_its_section_is_edited(open_memory, tmp_path):
+    memory = open_memory(embedder=HashEmbedder(), summary_ratio=1)
+    memory.ingest(write(tmp_path, "door.md", "# Door\n\nThe door code is 4471. Knock first."))
+    memory.flush()
+    memory.forget(fact=memory.facts(matching="4471")[0].id)
+    for more in ("", "\n\n# Bell\n\nIt is broken."):
+        assert not memory.ingest(
+            write(tmp_path, "door.md", f"# Door\n\nThe door code is 4471. Knock twice.{more}")
+        ).problems
+    assert "twice" in texts(memory, outdated=False) and "4471" not in str(memory.messages("door"))
+
+
+def test_values_and_headings_are_as_they_were_written(quick, tmp_path):
+    page = '<html><h1>OS<a href="#os">#</a></h1><p>Give 10<sup>3</sup> to max_pool_size.</p></html>'
+    quick.ingest(write(tmp_path / "api", "index.html", page))
+    quick.ingest(
+        write(tmp_path, "setup.md", "---\n# draft\n---\n# Setup\nRun it.\n\n~~~sh\n# as root\nmake kiln\n~~~\n")
+    )
+    (hit,), (code,) = quick.search("max_pool_size", k=1), quick.search("make kiln", k=1)
+    assert (hit.file, hit.headings, code.headings) == ("api/index.html", ["OS"], ["Setup"])
+    assert "10^3^ to max_pool_size" in hit.text

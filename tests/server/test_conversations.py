@@ -3,8 +3,8 @@
 import pytest
 
 from tests.llm_server import says
-from tests.server.test_proxy import CHAT, said
-from tests.support import assistant, user
+from tests.server.test_proxy import CHAT, said, send
+from tests.support import assistant, call, result, user
 
 LONG = "That is a fine thing to ask, and the answer to it takes a good many more words than most do."
 
@@ -112,3 +112,64 @@ def test_a_turn_with_a_credential_is_known_again(proxy, upstream):
     turn = "Use ghp_" + "a1B2c3" * 6
     (archived,) = play(proxy, [turn, f"{turn}|ok|b"])
     assert archived.count("Use") == 1 and "a1B2c3" not in archived and turn in upstream.requests[-1].prompt
+
+
+SECRET = "My locker is number 214."
+
+
+@pytest.mark.parametrize(
+    ("before", "forgotten", "after"),
+    [
+        pytest.param([f"a|x|b|y|{SECRET}"], "everything", f"{SECRET}|ok|Bye", id="in a trimmed history"),
+        pytest.param(["Hi|x|a", f"Hi|y|{SECRET}"], "everything", f"Hi|y|{SECRET}|ok|Bye", id="under another name"),
+        pytest.param([SECRET], "fact", f"{SECRET}|ok|Bye", id="as the opening"),
+        pytest.param(["Hi", f"Hi|ok|{SECRET}"], "fact", f"Hi|ok|{SECRET}", id="with a regenerated reply"),
+    ],
+)
+def test_what_was_forgotten_does_not_come_back(proxy, before, forgotten, after):
+    play(proxy, before)
+    proxy.memory.forget(**{forgotten: forgotten == "everything" or proxy.memory.facts(matching="214")[0].id})
+    assert "214" not in "".join(play(proxy, [after]))
+
+
+def test_an_edit_that_fits_two_conversations_takes_back_neither(proxy):
+    requests = ["Hi", "Hi|ok|cat", "Hi", "Hi|ok|dog", "Hi|ok|dog|ok|Rex", "Hi|ok|bird"]
+    assert play(proxy, requests) == ["Hi|ok|cat|ok", "Hi|ok|dog|ok|Rex|ok", "Hi|ok|bird|ok"]
+
+
+def test_an_edit_far_back_in_a_long_conversation_is_found(proxy):
+    long = "a|ok|" + "|".join(map(str, range(401)))
+    assert play(proxy, ["a", long, "a|ok|B"]) == ["a|ok|B|ok"]
+
+
+def test_another_picture_or_system_prompt_is_another_request(proxy, upstream):
+    upstream.script(*map(says, "1234"))
+    for data in ("AAAA", "BBBB"):
+        send(
+            proxy,
+            [
+                user(
+                    [{"type": "text", "text": "Read it."}, {"type": "image_url", "image_url": {"url": f"data:,{data}"}}]
+                )
+            ],
+        )
+    for language in ("French", "Dutch"):
+        send(proxy, [{"role": "system", "content": f"Put it in {language}."}, user("Hello")])
+    assert [each[-1] for each in said(proxy.memory)] == list("1234")
+
+
+@pytest.mark.parametrize("between", [[call("c", "track"), result("c", "[cleared]")], []], ids=["cleared", "left out"])
+def test_a_round_of_tool_calls_stays_whatever_the_client_makes_of_it(proxy, between):
+    send(proxy, [user("Where?"), call("c", "track"), result("c", "Ghent")])
+    send(proxy, [user("Where?"), *between, assistant("ok"), user("Thanks")])
+    assert said(proxy.memory) == [["Where?", None, "Ghent", "ok", "Thanks", "ok"]]
+
+
+def test_reasoning_before_a_reply_is_no_part_of_it(proxy, upstream):
+    upstream.script(says("<think>A greeting.</think>\n\nok"))
+    assert play(proxy, ["Hi", "Hi|ok|Paris", "Hi|ok|Lyon"]) == ["Hi|ok|Lyon|ok"]
+
+
+def test_a_turn_that_the_client_dropped_from_the_middle_is_recalled(proxy, upstream):
+    play(proxy, [f"Hello|Hi|{SECRET}|y|c", "Hello|Hi|c|ok|Which locker is mine?"])
+    assert "214" in upstream.requests[-1].prompt and len(proxy.memory.sessions()) == 1

@@ -1,6 +1,7 @@
 import json
 import select
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import httpx
@@ -228,3 +229,54 @@ def test_a_huge_result_is_cut_and_stays_with_its_call(start, upstream):
     assert whole == history[:-1] and cut["tool_call_id"] == own_id
     assert "[… cut]" in cut["content"] and count_tokens(cut["content"]) < 3_000
     assert said(proxy.memory)[0][2] == history[-1]["content"]
+
+
+def long_history():
+    return [each for note in notes(250) for each in (note, assistant("ok"))][:-1]
+
+
+@pytest.mark.parametrize("cause", ["a reader", "a long system prompt"])
+def test_with_no_window_the_oldest_turns_are_dropped(start, upstream, cause):
+    proxy, history = start(llm_base_url=upstream.url, max_tokens=3_000, recall_tokens=0), long_history()
+    prompt = {"role": "system", "content": "Be brief. " * (1 if cause == "a reader" else 2_000)}
+    response = proxy.http.post(
+        CHAT, json={"messages": [prompt, *history]}, headers=proxy.new_key(read_only=cause == "a reader")
+    )
+    first, *turns = upstream.requests[0].messages
+    assert first == prompt and turns == history[-len(turns) :] and turns[0]["role"] == "user"
+    assert chat.size(turns, count_tokens) < 3_000 and response.headers["x-memengine-window"] == "dropped"
+
+
+def test_a_window_has_no_turn_of_another_conversation_and_a_cut_request_is_told(start, upstream):
+    proxy, history = start(llm_base_url=upstream.url, max_tokens=3_000, recall_tokens=0), long_history()
+    windows = [
+        proxy.http.post(CHAT, json={"messages": each}, headers={"X-Memengine-Session": "s"}).headers[
+            "x-memengine-window"
+        ]
+        for each in (
+            history,
+            [user("Speak like a pirate.")],
+            [*history, assistant("ok"), user("Go on.")],
+            [user("Long. " * 9_000)],
+        )
+    ]
+    assert windows == ["summarised", "whole", "summarised", "cut"] and "pirate" not in upstream.requests[2].prompt
+
+
+def test_a_slow_namespace_holds_up_no_other(proxy, monkeypatch):
+    released, real = threading.Event(), MeteredMemory.locate
+    monkeypatch.setattr(
+        MeteredMemory, "locate", lambda self, own: (self.namespace != "slow" or released.wait(30)) and real(self, own)
+    )
+
+    def ask(namespace):
+        return proxy.http.post(CHAT, json={"messages": [user("Hello")]}, headers={"X-Memengine-Namespace": namespace})
+
+    with ThreadPoolExecutor(12) as pool:
+        slow = [pool.submit(ask, "slow") for _ in range(12)]
+        eventually(lambda: "memengine_requests_in_flight 13.0" in proxy.http.get("/metrics").text)
+        assert ask("quick").headers["x-memengine-recall"].startswith("not_found") and not any(
+            each.done() for each in slow
+        )
+        released.set()
+    assert failure(ask("")) == (422, "InvalidInputError")

@@ -1,7 +1,8 @@
-"""PDF, HTML and DOCX, which MarkItDown turns into Markdown."""
+"""PDF, HTML and DOCX, which MarkItDown and its PDF parser turn into Markdown."""
 
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from memengine.errors import FormatError, MissingExtraError, from_extra
@@ -17,6 +18,8 @@ _HTML_START = re.compile(
 )
 _DECLARED = re.compile(rb"(?i)<meta[^>]+charset\s*=\s*[\"']?(?!utf|iso-8859-1\b|windows-1252|us-ascii)([\w-]+)")
 _INLINE_PICTURE = re.compile(r"!\[([^\]\n]*)\]\(data:[^)\n]*\)")
+_AS_WRITTEN = {"sup_symbol": "^", "sub_symbol": "~", "escape_underscores": False, "escape_asterisks": False}
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 _ADVICE = {
     "PDF": "If it has a password, save a copy without; else fetch it again.",
     "DOCX": "Open it in a word processor, and save it again.",
@@ -47,7 +50,7 @@ def read(source: Source, kind: str) -> Iterator[Found]:
         cause = "If it is a scan, run OCR on it first." if kind == "PDF" else "Check that it was saved whole."
         raise FormatError(f"it is a document ({kind}) with no text. {cause}")
     yield document.of_pages(
-        source.name, _INLINE_PICTURE.sub(r"[image: \1]", text).replace("[image: ]", "[image]").split("\f")
+        source, _INLINE_PICTURE.sub(r"[image: \1]", text).replace("[image: ]", "[image]").split("\f")
     )
 
 
@@ -55,14 +58,16 @@ def _markdown(data: bytes, kind: str, charset: str) -> str:
     """By its converters alone: `MarkItDown` itself would also fetch URLs, and load a model to guess the type."""
     try:
         with from_extra("documents"):
-            import mammoth  # noqa: F401 - without these two, the converters would call a file faulty
-            import pdfminer  # noqa: F401
+            import mammoth  # noqa: F401 - without it, the converter would call a file faulty
             from markitdown import StreamInfo, converters
+            from pdfminer.high_level import extract_text
     except MissingExtraError as error:
         raise FormatError(f"it is a document ({kind}). {error}") from error
-    converter = {"PDF": converters.PdfConverter, "DOCX": converters.DocxConverter, "HTML": converters.HtmlConverter}
     try:
-        return str(converter[kind]().convert(io.BytesIO(data), StreamInfo(charset=charset)).markdown)
+        if kind == "PDF":  # MarkItDown's own way with tables takes justified prose for them, and drops its spaces
+            return unicodedata.normalize("NFC", extract_text(io.BytesIO(data))).translate(_LIGATURES)
+        converter = converters.DocxConverter if kind == "DOCX" else converters.HtmlConverter
+        return str(converter().convert(io.BytesIO(data), StreamInfo(charset=charset), **_AS_WRITTEN).markdown)
     except Exception as error:
         cause = f"{type(error).__name__}: {error}".removesuffix(": ")
         raise FormatError(f"it cannot be read as {kind} ({cause:.120}). {_ADVICE[kind]}") from error

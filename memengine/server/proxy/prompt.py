@@ -53,6 +53,8 @@ class Prompt:
         instructions = (Turn(each) for index, each in enumerate(self.messages) if index not in spoken)
         tools = json.dumps(body.get("tools") or body.get("functions") or "", ensure_ascii=False)
         self._room = budgets.request - budgets.recall - count(tools) - sum(_cost(each, count) for each in instructions)
+        self.window = "whole"
+        """What has become of the request's turns."""
         self.fits = chat.fit(map(_as_text, turns), self._room, count)
         self._request = next((turn for turn in reversed(turns) if turn.role == "user"), None)
 
@@ -61,7 +63,7 @@ class Prompt:
         own = {message_id: self._turns[at] for at, message_id in conversation.ids.items()}
         budget = self._room - self._room % _STEP if self._room > 4 * _STEP else self._room
         while True:
-            window = conversation.memory.window(conversation.session, max_tokens=max(1, budget))
+            window = conversation.memory.window(conversation.session, max_tokens=max(1, budget), held=[*own])
             shown = [each for group in with_results(window.turns) for each in with_original_ids(group)]
             sources = [own.get(each.source.id) if each.source else None for each in shown]
             turns, preamble = list(map(_as_sent, shown, sources)), wording.without_pointers(window.preamble)
@@ -75,11 +77,23 @@ class Prompt:
             is_users = turns[0]["role"] == "user"
             opening = _after(preamble, turns[0]) if is_users else {"role": "user", "content": preamble}
             self.messages[first : first + is_users] = [opening]
+        is_cut = any(turn is self._request and not each.is_whole for turn, each in zip(sources, shown, strict=True))
+        self.window = "cut" if is_cut else "summarised"
         # The current request stays when the first rounds of calls after it have left.
-        places = {message_id: at for at, message_id in conversation.ids.items()}
-        kept = [each.source.id for each in shown if each.source]
-        is_apart = len(kept) > 1 and places.get(kept[1], 0) - places.get(kept[0], 0) > 1
-        return kept[is_apart] if kept else None
+        places = {turn.index: at for at, turn in enumerate(self._turns)}
+        kept = [places[turn.index] for turn in sources if turn]
+        return conversation.start(kept[len(kept) > 1 and kept[1] > kept[0] + 1]) if kept else None
+
+    def drop_oldest(self, conversation: Conversation) -> str | None:
+        """Where there is no window. The turns from the current request on stay, whatever their size."""
+        first, room = self._turns.index(self._request) if self._request else 0, self._room
+        for at in reversed(range(len(self._turns))):
+            if (room := room - chat.cost(_as_text(self._turns[at]), self._count)) < 0:
+                break
+            first = at if at < first and self._turns[at].role == "user" else first
+        kept = self._turns[first:]
+        self.messages, self.window = self._with_instructions([turn.chat for turn in kept], kept), "dropped"
+        return conversation.start(first)
 
     def recall(self, conversation: Conversation, start: str | None) -> Recall | None:
         """For the last user turn, from outside this request. `start` is the id of the session's first turn in it."""
@@ -111,11 +125,11 @@ class Prompt:
 
 
 def _as_text(turn: Turn) -> Chat:
-    return turn.chat | {"content": turn.text}
+    return turn.chat | {"content": turn.whole_text}
 
 
 def _cost(turn: Turn, count: TokenCounter) -> int:
-    return chat.OVERHEAD + count(turn.text)
+    return chat.OVERHEAD + count(turn.whole_text)
 
 
 def _as_sent(shown: Shown, turn: Turn | None) -> Chat:
@@ -123,10 +137,9 @@ def _as_sent(shown: Shown, turn: Turn | None) -> Chat:
     if turn and shown.is_whole:
         return turn.chat
     plain: Chat = json.loads(wording.without_pointers(json.dumps(shown.chat, ensure_ascii=False)))
-    if turn and isinstance(parts := turn.chat.get("content"), list):
-        media = [part for part in parts if isinstance(part, dict) and part.get("type") != "text"]
-        return plain | {"content": [{"type": "text", "text": plain["content"]}, *media]} if media else plain
-    return plain
+    return (
+        plain | {"content": [{"type": "text", "text": plain["content"]}, *turn.media]} if turn and turn.media else plain
+    )
 
 
 def _after(block: str, turn: Chat) -> Chat:

@@ -2,38 +2,37 @@
 
 import asyncio
 import json
-import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 from urllib.parse import quote, unquote
+from weakref import WeakValueDictionary
 
 from fastapi import APIRouter, Request, Response
 
-from memengine.errors import BudgetTooSmallError, InvalidInputError
+from memengine.errors import BudgetTooSmallError, ConflictError, InvalidInputError
 from memengine.memory import Memory
 from memengine.server import limits
 from memengine.server.errors import log_failure
 from memengine.server.proxy.conversation import Conversation
 from memengine.server.proxy.prompt import Budgets, Counter, Prompt
 from memengine.server.proxy.reply import Reply
-from memengine.server.proxy.turns import Chat, Turn, turns_of
+from memengine.server.proxy.turns import Chat, Turn, instructions_of, turns_of
 from memengine.server.proxy.upstream import Upstream
 from memengine.server.service import Service, chosen_namespace, header_name, key_of
 
 T = TypeVar("T")
 
-SESSION_HEADER, RECALL_HEADER = "X-Memengine-Session", "X-Memengine-Recall"
-_LOCKS = 256
+SESSION_HEADER, RECALL_HEADER, WINDOW_HEADER = "X-Memengine-Session", "X-Memengine-Recall", "X-Memengine-Window"
 
 
 @dataclass(frozen=True)
 class _Prepared:
     conversation: Conversation
-    body: bytes | None
-    """None if the client's own goes as it is."""
-    recalled: str
+    body: bytes
+    headers: dict[str, str]
+    """For the reply."""
 
 
 class Proxy:
@@ -42,7 +41,7 @@ class Proxy:
         self._upstream = Upstream(service.memory.settings)
         self.client = self._upstream.client
         self._count = Counter(service.memory.settings.token_counter)
-        self._locks = [threading.Lock() for _ in range(_LOCKS)]
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def routes(self) -> APIRouter:
         """They are not in the OpenAPI document: their shape is the upstream's."""
@@ -66,62 +65,71 @@ class Proxy:
         )
         body, writes = await request.body(), not key_of(request).read_only
         prepared = await self._try(namespace, partial(self._prepare, raw=body, session=session, writes=writes))
-        headers = {RECALL_HEADER: prepared.recalled if prepared else "error; tokens=0"}
-        if not prepared or not writes:
-            return self._upstream.relay(request, "chat/completions", (prepared and prepared.body) or body, headers)
-        headers[SESSION_HEADER] = quote(prepared.conversation.session)
-        watch = partial(_Recorder, partial(self._archive, namespace, prepared.conversation), self._failed)
-        return self._upstream.relay(request, "chat/completions", prepared.body or body, headers, watch)
+        if not prepared:
+            return self._upstream.relay(request, "chat/completions", body, {RECALL_HEADER: "error; tokens=0"})
+        named = {SESSION_HEADER: quote(prepared.conversation.session)} if writes else {}
+        watch = (
+            partial(_Recorder, partial(self._archive, namespace, prepared.conversation), self._failed)
+            if writes
+            else None
+        )
+        return self._upstream.relay(request, "chat/completions", prepared.body, prepared.headers | named, watch)
 
     def _prepare(self, memory: Memory, *, raw: bytes, session: str | None, writes: bool) -> _Prepared:
         body = _chat_request(raw)
         turns = turns_of(body["messages"])
         prompt = Prompt(body, turns, self._budgets, self._count)
-        with self._lock(memory):
-            conversation = Conversation.find(memory, turns, session)
-            start = conversation.first_id
-            if writes:
-                conversation.take_back()
-            if writes and not prompt.fits:
+        conversation = Conversation.find(memory, turns, instructions_of(body["messages"]), session)
+        if writes:
+            conversation.take_back()
+        start = conversation.start() if prompt.fits else self._shorten(prompt, conversation, writes)
+        try:
+            found = prompt.recall(conversation, start)  # first, as it would wait for new turns to be embedded
+        finally:
+            if writes and prompt.fits:
                 conversation.archive()
-                try:
-                    start = prompt.shorten(conversation)
-                except BudgetTooSmallError as error:
-                    self._failed("A request goes on whole, as no window of it fits --max-tokens", error)
-                    start = conversation.first_id
-            try:
-                found = prompt.recall(conversation, start)  # first, as it would wait for new turns to be embedded
-            finally:
-                if writes and prompt.fits:
-                    conversation.archive()
-        changed = (
-            None if prompt.messages is body["messages"] else json.dumps(body | {"messages": prompt.messages}).encode()
-        )
+        is_changed = prompt.messages is not body["messages"]
+        recalled = f"{found.status}; tokens={found.tokens}" if found else "skipped; tokens=0"
+        headers = {RECALL_HEADER: recalled, WINDOW_HEADER: prompt.window}
         return _Prepared(
-            conversation, changed, f"{found.status}; tokens={found.tokens}" if found else "skipped; tokens=0"
+            conversation, json.dumps(body | {"messages": prompt.messages}).encode() if is_changed else raw, headers
         )
+
+    def _shorten(self, prompt: Prompt, conversation: Conversation, writes: bool) -> str | None:
+        if writes:
+            conversation.archive()
+            try:
+                return prompt.shorten(conversation)
+            except (BudgetTooSmallError, ConflictError) as error:
+                self._failed("A request has no window within --max-tokens, and goes on without its oldest turns", error)
+        return prompt.drop_oldest(conversation)
 
     async def _archive(self, namespace: str, conversation: Conversation, reply: Turn) -> None:
-        def archive(memory: Memory) -> None:
-            with self._lock(memory):
-                conversation.archive_reply(reply)
-
-        await self._try(namespace, archive)
+        await self._try(namespace, lambda memory: conversation.archive_reply(reply))
 
     async def _try(self, namespace: str, call: Callable[[Memory], T]) -> T | None:
-        """What is left undone is made up for by the client's next request, which has the same turns."""
+        """A namespace's calls take turns. What is left undone is made up for by the client's next request."""
+        lock = self._locks.setdefault(namespace, asyncio.Lock())
+
+        def release(ended: asyncio.Future[T]) -> None:
+            lock.release()
+            if is_abandoned and not ended.cancelled() and isinstance(error := ended.exception(), Exception):
+                log_failure("Memory failed after its request had gone on", error)
+
+        is_abandoned = False
         try:
-            return await asyncio.wait_for(self._service.run("proxy", namespace, call), limits.MEMORY_SECONDS)
+            async with asyncio.timeout(limits.MEMORY_SECONDS):
+                await lock.acquire()
+                (running := self._service.run("proxy", namespace, call)).add_done_callback(release)
+                return await asyncio.shield(running)
         except Exception as error:  # noqa: BLE001 - logged; the client's request must go through
+            is_abandoned = True
             self._failed("Memory failed, and a request goes on without it", error)
             return None
 
     def _failed(self, what: str, error: Exception) -> None:
         self._service.metrics.memory_failures.inc()
         log_failure(what, error)
-
-    def _lock(self, memory: Memory) -> threading.Lock:
-        return self._locks[hash(memory.namespace) % _LOCKS]
 
 
 class _Recorder:

@@ -1,11 +1,10 @@
-"""The turns of a chat request, and how they line up with those that a session holds."""
+"""The turns of a chat request, and what the archive notes of each to know it again."""
 
 import json
-from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 from memengine.model.fields import fields_of
@@ -16,11 +15,12 @@ from memengine.model.rendering import parse_json
 Chat = dict[str, Any]
 
 METADATA = "proxy"
-"""Under this key an archived turn has its `fingerprint`, the id of the turn that it came `after` in its request, and
-`replied` if it is a reply that came through here."""
-_DISTINCTIVE = 80  # characters; no other conversation is likely to have so long a reply
-_MAX_STARTS = 16
-_MIN_START = 8  # characters
+"""Under this key an archived turn has its `fingerprint`, and the id of the turn that it came `after` in its request.
+
+A reply that came through here has `replied`, and an opening the digest of its `instructions`.
+"""
+_THINKING = re.compile(r"(?s)\A\s*<(think|thinking)>.*?</\1>")
+_SAMPLED = 2_000  # characters at each end of a picture's data
 
 
 @dataclass(frozen=True)
@@ -35,37 +35,40 @@ class Turn:
         return str(self.chat.get("role"))
 
     @cached_property
-    def text(self) -> str:
+    def whole_text(self) -> str:
         content = self.chat.get("content") or self.chat.get("refusal") or ""
         return "\n".join(map(_part_text, content)) if isinstance(content, list) else str(content)
+
+    @cached_property
+    def text(self) -> str:
+        """Without the reasoning that some models put first, and that clients take off."""
+        thinking = _THINKING.match(self.whole_text) if self.role == "assistant" else None
+        return self.whole_text[thinking.end() :].lstrip() if thinking else self.whole_text
 
     @cached_property
     def calls(self) -> list[Any]:
         legacy = [{"function": self.chat["function_call"]}] if self.chat.get("function_call") else []
         return list(self.chat.get("tool_calls") or legacy)
 
+    @property
+    def media(self) -> list[Chat]:
+        parts = content if isinstance(content := self.chat.get("content"), list) else []
+        return [part for part in parts if isinstance(part, dict) and part.get("type") not in ("text", "refusal")]
+
     @cached_property
     def fingerprint(self) -> str:
-        """Of what it says. Clients trim a reply, drop its unknown fields, and spell a call's arguments anew."""
+        """Clients trim a reply, drop its unknown fields, spell a call's arguments anew, and clear old results."""
+        if self.role == "tool" and self.chat.get("tool_call_id"):
+            return digest(self.role, self.chat["tool_call_id"]).hex()[:16]
         calls = [fields_of(call.get("function") or call.get("custom")) for call in map(fields_of, self.calls)]
         spelt = [[call.get("name"), _canonical(call.get("arguments") or call.get("input") or "")] for call in calls]
-        return digest(self.role, self.text.strip(), spelt).hex()[:16]
+        return digest(self.role, self.text.strip(), spelt, list(map(_sample, self.media))).hex()[:16]
 
-    @property
-    def is_distinctive(self) -> bool:
-        return self.role == "assistant" and len(self.text.strip()) >= _DISTINCTIVE
-
-    def id_after(self, previous: "Turn | None") -> str:
-        """Rare enough to find its session by."""
-        return digest(self.fingerprint, previous.fingerprint if previous and not self.is_distinctive else "").hex()[:12]
-
-    def archived(self, message_id: str, after: str | None, *, replied: bool = False) -> Chat:
-        kept = {name: self.chat.get(name) for name in ("name", "tool_call_id")}
-        own = {"fingerprint": self.fingerprint, "after": after} | ({"replied": True} if replied else {})
-        content = self.text or (None if self.calls else "")
-        return kept | {
+    def archived(self, message_id: str, **notes: object) -> Chat:
+        own = {"fingerprint": self.fingerprint} | {name: value for name, value in notes.items() if value}
+        return {name: self.chat.get(name) for name in ("name", "tool_call_id")} | {
             "role": self.role,
-            "content": content,
+            "content": self.text or (None if self.calls else ""),
             "tool_calls": self.calls,
             "id": message_id,
             "metadata": {METADATA: own},
@@ -75,6 +78,28 @@ class Turn:
 def turns_of(messages: Iterable[Chat]) -> list[Turn]:
     """Without system and developer messages. They are the application's, which may word them anew each time."""
     return [Turn(chat, index) for index, chat in enumerate(messages) if chat.get("role") not in INSTRUCTING]
+
+
+def instructions_of(messages: Iterable[Chat]) -> str:
+    return digest([chat.get("content") for chat in messages if chat.get("role") in INSTRUCTING]).hex()[:8]
+
+
+def fingerprint_of(message: Message) -> str:
+    """As it came, whatever was redacted or forgotten of it since. One that came another way is taken as it stands."""
+    return str(notes_on(message).get("fingerprint") or Turn(dict(message)).fingerprint)
+
+
+def notes_on(message: Message) -> dict[str, Any]:
+    """Empty unless it came through here."""
+    return fields_of(message.metadata.get(METADATA))
+
+
+def is_own_reply(message: Message) -> bool:
+    return bool(notes_on(message).get("replied"))
+
+
+def is_tool_traffic(message: Message) -> bool:
+    return message.role == "tool" or bool(message.tool_calls)
 
 
 def _part_text(part: object) -> str:
@@ -87,81 +112,9 @@ def _canonical(arguments: object) -> str:
     return str(arguments) if parsed is None else json.dumps(parsed, sort_keys=True)
 
 
-def fingerprint_of(message: Message) -> str:
-    """As it came, whatever was redacted or forgotten of it since. One that came another way is taken as it stands."""
-    said = {"role": message.role, "content": message.content, "tool_calls": message.tool_calls}
-    return str(notes_on(message).get("fingerprint") or Turn(said).fingerprint)
-
-
-def notes_on(message: Message) -> dict[str, Any]:
-    """Empty unless it came through here."""
-    return fields_of(message.metadata.get(METADATA))
-
-
-def is_own_reply(message: Message) -> bool:
-    return bool(notes_on(message).get("replied"))
-
-
-@dataclass(frozen=True)
-class Alignment:
-    """Clients edit turns, regenerate replies, and leave out old turns; the archive lacks those that were forgotten."""
-
-    same: dict[int, int] = field(default_factory=dict)
-    """For each turn that the session holds, its place there."""
-    edited: dict[int, int] = field(default_factory=dict)
-    """Likewise, for one that stands between shared turns in the place of another."""
-
-    @property
-    def end(self) -> tuple[int, int]:
-        """Where the request's new turns begin, and where the session's that the request lacks."""
-        turn, held = next(reversed(self.same.items()), (-1, -1))
-        return turn + 1, held + 1
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        return len(self.same), self.end[1]
-
-
-def align(turns: Sequence[Turn], held: Sequence[Message]) -> Alignment:
-    given, stored = [turn.fingerprint for turn in turns], list(map(fingerprint_of, held))
-    anchors: dict[tuple[str, ...], list[int]] = {}
-    for place, pair in enumerate(pairwise(stored)):
-        anchors.setdefault(pair, []).append(place)
-    for place, message in enumerate(held):
-        if is_own_reply(message):
-            anchors.setdefault((stored[place],), []).append(place)
-    starts = [place for place, fingerprint in enumerate(stored) if fingerprint == given[0]]
-    starts = [*starts[:1], *starts[1:][-_MAX_STARTS:]] or [0]
-    return max((_walk(turns, held, stored, anchors, start) for start in starts), key=lambda each: each.rank)
-
-
-def _walk(
-    turns: Sequence[Turn],
-    held: Sequence[Message],
-    stored: Sequence[str],
-    anchors: Mapping[tuple[str, ...], list[int]],
-    place: int,
-) -> Alignment:
-    """After a difference, only two turns in a row or a long reply show that it is still the same conversation."""
-    found, is_in_step = Alignment(), True
-    for at, turn in enumerate(turns):
-        if not (is_in_step and place < len(stored) and stored[place] == turn.fingerprint):
-            wanted = [tuple(each.fingerprint for each in turns[at : at + 2])] * (at + 1 < len(turns))
-            wanted += [(turn.fingerprint,)] * turn.is_distinctive
-            later = (places[bisect_left(places, place) :][:1] for each in wanted if (places := anchors.get(each)))
-            if (resumed := min((each[0] for each in later if each), default=None)) is None:
-                is_in_step = False
-                continue
-            gap = dict(zip(range(found.end[0], at), range(place, resumed), strict=False))
-            if at - found.end[0] == resumed - place and all(turns[a].role == held[b].role for a, b in gap.items()):
-                found.edited.update({a: b for a, b in gap.items() if _may_edit(turns[a], held[b])})
-            place = resumed
-        found.same[at], place, is_in_step = place, place + 1, True
-    return found
-
-
-def _may_edit(turn: Turn, held: Message) -> bool:
-    """Clients trim old results and long old turns to save tokens. That is no edit."""
-    start, whole = turn.text[: max(_MIN_START, len(turn.text) * 3 // 4)], held.content or ""
-    is_trimmed = 2 * len(turn.text) < len(whole) and whole.startswith(start)
-    return turn.role != "tool" and bool(notes_on(held)) and not is_trimmed
+def _sample(value: object) -> object:
+    """Enough to tell two pictures apart. The query of an address may be signed anew for each request."""
+    if isinstance(value, dict):
+        return [_sample(inner) for name, inner in sorted(value.items()) if name not in ("detail", "cache_control")]
+    text = str(value)
+    return text.partition("?")[0] if text.startswith("http") else [len(text), text[:_SAMPLED], text[-_SAMPLED:]]
