@@ -23,8 +23,8 @@ from memengine import Memory
 from memengine.store import Store
 
 _QUESTIONS, _WARM_UP, _COLD_STARTS, _TURNS = 150, 10, 5, 200
-_PLAIN = "import sys; from benchmarks.plain_stack import PlainStack; stack = PlainStack(sys.argv[1])"
-_PLAIN_INGEST = f"{_PLAIN}; import json; stack.ingest(json.load(open(sys.argv[2])))"
+PLAIN = "import sys; from benchmarks.plain_stack import PlainStack; stack = PlainStack(sys.argv[1])"
+_PLAIN_INGEST = f"{PLAIN}; import json; stack.ingest(json.load(open(sys.argv[2])))"
 
 
 def run(*arguments: object) -> tuple[float, float]:
@@ -60,7 +60,7 @@ def cold_starts(corpus: ChatCorpus, folder: Path) -> dict[str, float]:
     ours, plain = [], []
     for question in corpus.questions[:_COLD_STARTS]:
         ours.append(run("-m", "memengine", "recall", question, "--store", folder / "store")[0])
-        plain.append(run("-c", _PLAIN, folder / "plain")[0])
+        plain.append(run("-c", PLAIN, folder / "plain")[0])
     return {"cold recall, s": median(ours), "plain import and load, s": median(plain)}
 
 

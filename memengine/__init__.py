@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from memengine.asynchronous import AsyncMailbox, AsyncMemory
     from memengine.embed import Embedder
     from memengine.facts.briefing import Briefing
-    from memengine.maintenance.doctor import Diagnosis, Finding
     from memengine.memory import Memory
     from memengine.model.message import Message
     from memengine.model.results import (
@@ -36,9 +35,11 @@ if TYPE_CHECKING:
         Answer,
         Considered,
         Coverage,
+        Diagnosis,
         Explanation,
         Fact,
         FileReport,
+        Finding,
         Hit,
         IngestResult,
         Item,
@@ -114,8 +115,6 @@ _HOMES = {
     "AsyncMemory": "asynchronous",
     "AsyncMailbox": "asynchronous",
     "Briefing": "facts.briefing",
-    "Diagnosis": "maintenance.doctor",
-    "Finding": "maintenance.doctor",
     "Message": "model.message",
     "Embedder": "embed",
     "Summarizer": "summarize.blocks",

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from memengine.concurrency import generation, in_no_fork, no_fork
 from memengine.config import Settings
@@ -38,9 +38,11 @@ from memengine.store import ReadOnlyStore, Snapshot, Store, UnwritableError
 from memengine.summarize import compressor
 from memengine.summarize.compressor import Compressor
 from memengine.summarize.extractive import ExtractiveSummarizer
-from memengine.summarize.llm import LLMSummarizer
 from memengine.summarize.writer import Run, Writer, Written
 from memengine.tagging.question import Question
+
+if TYPE_CHECKING:
+    from memengine.summarize.llm import LLMSummarizer
 
 _MAX_WORKERS = 8  # more would wait for the one process that commits
 _SUMMARIZING_THREADS = 4
@@ -72,7 +74,11 @@ class Engine:
             _log.warning("%s cannot be written to (%s), and is open for reading only.", folder, error.__cause__)
         self._server = Server(endpoint, settings.llm_timeout) if endpoint else None
         self._meter = Meter(self.store, settings.llm_token_cap)
-        llm = LLMSummarizer(endpoint.model, self.llm) if endpoint and settings.summarizer == "openai" else None
+        llm = None
+        if endpoint and settings.summarizer == "openai":
+            from memengine.summarize.llm import LLMSummarizer  # slow to import
+
+            llm = LLMSummarizer(endpoint.model, self.llm)
         self.compressor = self._compressor(ratio, llm)
         self.indexer = Indexer(self.store, self.embedder)
         self.chroma = ChromaMirror(self.store, settings.chroma_url, on_behind=lambda: self.changed(""))
@@ -185,7 +191,7 @@ class Engine:
     def _embed(self, namespaces: list[str]) -> Steps:
         return self._background(namespaces).steps(summarize=False)
 
-    def _compressor(self, ratio: float, llm: LLMSummarizer | None) -> Compressor:
+    def _compressor(self, ratio: float, llm: "LLMSummarizer | None") -> Compressor:
         settings = self.settings
         is_own = not isinstance(settings.summarizer, str)
         writer = Writer(settings.summarizer if is_own else ExtractiveSummarizer(), ratio, settings.token_counter, llm)

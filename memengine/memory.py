@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
+from typing import Any, BinaryIO, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -36,6 +36,7 @@ from memengine.model.message import Message, to_message
 from memengine.model.results import (
     AddResult,
     Answer,
+    Diagnosis,
     Fact,
     Hit,
     IngestResult,
@@ -60,8 +61,6 @@ from memengine.window.context import Window, context, window
 from memengine.window.mailbox import Mailbox
 
 # The file readers and the doctor are imported by the calls that need them, so that a recall starts sooner.
-if TYPE_CHECKING:
-    from memengine.maintenance.doctor import Diagnosis
 
 _REMEMBERED_SESSION = "remembered"
 T = TypeVar("T")
@@ -722,7 +721,7 @@ class Memory:
         other = None if embedder is None else load_settings(None, {"embedder": embedder}).embedder
         self._engine.reindex(other, progress or no_progress).result()
 
-    def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> "Diagnosis":
+    def doctor(self, *, repair: bool = False, progress: Progress | None = None) -> Diagnosis:
         """Check the whole store.
 
         Args:

@@ -15,7 +15,7 @@ class Request:
     headers: dict
     """With names in lower case."""
     body: dict
-    connection: socket.socket | None = None
+    connection: socket.socket | None = field(default=None, compare=False)
 
     @property
     def messages(self):

@@ -15,7 +15,7 @@ from memengine.locations import default_store
 from memengine.model import arguments
 
 if TYPE_CHECKING:
-    from memengine.maintenance.doctor import Diagnosis
+    from memengine.model.results import Diagnosis
 
 
 def forget(

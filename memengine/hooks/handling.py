@@ -21,6 +21,7 @@ from memengine.hooks.place import Place
 from memengine.ingest import projects
 from memengine.locations import default_store
 
+_QUICK_START = {"OPENBLAS_NUM_THREADS": "1", "PYDANTIC_DISABLE_PLUGINS": "__all__"}
 _INPUT_SECONDS = 4
 _QUERY_CHARACTERS = 1_000
 _GIVEN = re.compile(r"(?s)\A\s*<hook_context>.*?</hook_context>")  # Gemini CLI puts the briefing before the prompt
@@ -129,6 +130,8 @@ def main(arguments: Sequence[str]) -> NoReturn:
     """The work is on a thread, so that it can be given up wherever it is. What it has committed is safe."""
     try:
         gc.disable()
+        environment = dict(os.environ)
+        os.environ.update(_QUICK_START)
         wire, sys.stdout = os.dup(1), sys.stdout if {"-h", "--help"} & {*arguments} else sys.stderr
         hook = _Hook(arguments)
         threading.Thread(target=hook.run, daemon=True).start()
@@ -138,7 +141,7 @@ def main(arguments: Sequence[str]) -> NoReturn:
         elif not hook.has_job:
             hook.fail(HookError("It ran out of time, and the client went on without memory."))
         if hook.has_job:
-            worker.start(hook.store)
+            worker.start(hook.store, environment)
         sys.stdout.flush()
     except BaseException as error:  # noqa: BLE001 - the client must go on, and shows this in its own log
         print(f"memengine: a hook failed ({type(error).__name__}).", file=sys.stderr, flush=True)

@@ -25,13 +25,20 @@ def leave(place: Place, transcript: str | None, *, finish: bool) -> None:
     notes.write(notes.folder(place.store, "jobs") / f"{time.time_ns()}-{os.getpid()}.json", job)
 
 
-def start(store: str) -> None:
+def start(store: str, environment: dict[str, str]) -> None:
     """Apart from the client, which would wait for it or kill it. -P keeps a project's own modules out of it."""
     nothing = subprocess.DEVNULL
     flags = getattr(subprocess, "DETACHED_PROCESS", 0)
     command = [sys.executable, "-P", "-m", __name__, store]
     subprocess.Popen(
-        command, stdin=nothing, stdout=nothing, stderr=nothing, cwd=store, start_new_session=True, creationflags=flags
+        command,
+        stdin=nothing,
+        stdout=nothing,
+        stderr=nothing,
+        cwd=store,
+        env=environment,
+        start_new_session=True,
+        creationflags=flags,
     )
 
 

@@ -2,45 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator, Set
 from functools import partial
-from typing import TYPE_CHECKING, Literal
-
-from pydantic import Field, computed_field
+from typing import TYPE_CHECKING
 
 from memengine.errors import MemengineError
 from memengine.index import keywords
 from memengine.index.chroma.mirror import Condition
 from memengine.index.reading import READER_VERSION
-from memengine.model.results import Model, Progress
+from memengine.model.results import Diagnosis, Finding, Progress
 from memengine.store import Check, CorruptError, Store, checks, damaged_arrays, discard_arrays
 
 if TYPE_CHECKING:
     from memengine.engine import Engine
 
 _UNREADABLE = (CorruptError, ValueError, TypeError, LookupError)  # the last three come from a garbled row
-
-
-class Finding(Model):
-    part: Literal["archive", "summaries", "tombstones", "keywords", "vectors", "chroma"]
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.part}: {self.message}"
-
-
-class Diagnosis(Model):
-    """The state of a whole store; after a repair, the state that it left."""
-
-    damage: list[Finding]
-    pending: list[Finding]
-    """Work that is not done yet, as after any `add` or kill. It is not damage."""
-    repaired: list[Finding] = Field(default_factory=list)
-    failures: list[str] = Field(default_factory=list)
-    """Why some of a repair could not be done."""
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def ok(self) -> bool:
-        return not self.damage and not self.failures
 
 
 def doctor(engine: "Engine", repair: bool, progress: Progress) -> Diagnosis:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from memengine.model.message import Role
 
@@ -310,3 +310,27 @@ class Stats(Model):
     pending_embedding: int
     """Messages and items that have no vector yet."""
     llm_usage: Usage
+
+
+class Finding(Model):
+    part: Literal["archive", "summaries", "tombstones", "keywords", "vectors", "chroma"]
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.part}: {self.message}"
+
+
+class Diagnosis(Model):
+    """The state of a whole store; after a repair, the state that it left."""
+
+    damage: list[Finding]
+    pending: list[Finding]
+    """Work that is not done yet, as after any `add` or kill. It is not damage."""
+    repaired: list[Finding] = Field(default_factory=list)
+    failures: list[str] = Field(default_factory=list)
+    """Why some of a repair could not be done."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        return not self.damage and not self.failures

@@ -9,19 +9,25 @@ from memengine.index.table import Matches
 from memengine.model.results import Tier
 from memengine.recall.packing import Candidate
 from memengine.tagging.question import Question
+from memengine.tagging.traits import Trait
 from memengine.text.terms import terms
 
-_MIN_BEARING, _MARGIN = 0.55, 0.2
+_MIN_BEARING, _MARGIN = 0.35, 0.25
+_HANDICAPS = {"user": 0.0, "assistant": 0.2}
+_OF_OUTPUT = 0.45  # old tool output is near to most prompts of its project, and the agent can run the tool again
 _BY_WORDS, _BY_IDENTIFIER = 0.4, 0.25
 
 
 def bearing(question: Question, candidate: Candidate, matches: Matches) -> float:
-    """Its closeness in meaning, with more for the share of the question's words that it has."""
+    """Its closeness in meaning, with more for the share of the question's words that it has, and less unless a user said it."""
     held = set(terms(f"{candidate.hit.speaker} {candidate.hit.text}"))
     shared = [word for word in question.words if word.term in held]
     share = sum(word.weight * word.rarity for word in shared) / max(sum(word.weight for word in question.words), 1)
     is_named = any(word.identifier or word.file or word.code for word in shared)
-    return float(np.nan_to_num(matches.similarity[candidate.row])) + _BY_WORDS * share + _BY_IDENTIFIER * is_named
+    is_call = candidate.hit.tier == "archive" and matches.table.has(Trait.CALLS)[candidate.row]
+    handicap = _OF_OUTPUT if is_call else _HANDICAPS.get(candidate.hit.role, _OF_OUTPUT)
+    closeness = float(np.nan_to_num(matches.similarity[candidate.row]))
+    return closeness + _BY_WORDS * share + _BY_IDENTIFIER * is_named - handicap
 
 
 def bearing_on(question: Question, chosen: Sequence[Candidate], matches: Callable[[Tier], Matches]) -> list[Candidate]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, get_args, get_type_hints
 from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
 from pydantic import BaseModel, create_model
 
-from memengine import Diagnosis, Mailbox, Memory
+from memengine.memory import Memory
 from memengine.model.comparison import Compared, compare
 from memengine.model.results import MailboxStatus, SessionInfo, Stats, Tombstone
 from memengine.server import limits, streams
@@ -40,7 +40,7 @@ class Route:
 
     @cached_property
     def result(self) -> type[BaseModel] | None:
-        returned: Any = get_type_hints(self.call, localns={"Diagnosis": Diagnosis})["return"]
+        returned: Any = get_type_hints(self.call)["return"]
         if self.cursor:
             return Page.__class_getitem__(get_args(returned)[0])  # type: ignore[return-value]
         if self.field:
@@ -82,7 +82,7 @@ def comparison(memory: Memory, stamp: str) -> list[Compared]:
 
 def mailbox(memory: Memory, session: str, *, limit: int, offset: int = 0, unread_only: bool = False) -> list[Tombstone]:
     """The tombstones of all that has left a session's windows, oldest first."""
-    return Mailbox.read(memory.mailbox(session), limit=limit, offset=offset, unread_only=unread_only)
+    return memory.mailbox(session).read(limit=limit, offset=offset, unread_only=unread_only)
 
 
 def mailbox_status(memory: Memory, session: str) -> MailboxStatus:

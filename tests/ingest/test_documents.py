@@ -157,7 +157,7 @@ def test_old_and_deleted_sections_are_outdated_and_return_with_their_text(open_m
     parking = memory.recall("What does the parking permit cost?")
     assert parking.status != "covered" and '"handbook.md > Handbook > Parking", outdated' in parking.text
     assert not any("120" in fact.text or "35" in fact.text for fact in memory.facts())
-    assert version(HANDBOOK) == (0, 1) and memory.sessions() == ["handbook"] and memory.doctor().ok
+    assert version(HANDBOOK) == (1, 1) and memory.sessions() == ["handbook"] and memory.doctor().ok
     assert hits(memory, fare)[0] == (False, "Staff may book second class trains up to 120 euros.")
 
 

@@ -101,7 +101,7 @@ def test_a_note_is_recalled_briefed_and_forgotten(served):
     assert "not_found" in remote("recall", query="Which locker?", until="2020-01-01")
     assert "forgotten: 1" in remote("forget", session="notes", ids=[stored])
     assert memory.sessions() == []
-    assert "on record" in remote("briefing")
+    assert "holds no messages" in remote("briefing")
 
 
 def test_recall_keeps_its_budget_and_filters_and_puts_the_newer_value_first(served):

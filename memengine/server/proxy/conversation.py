@@ -43,16 +43,16 @@ class Conversation:
         """In the session of that name; or with none, in the one that it goes on from, or else a new one."""
         found = [cls(memory, each, turns, instructions) for each in ([name] if name else _candidates(memory, turns))]
         for each in found:
-            each._align()
+            each.align()
         found.sort(key=lambda each: (-len(each.alignment.same), len(each.held) - each.alignment.end[1]))
         for each in found:
             is_rivalled = sum(len(other.alignment.same) >= len(each.alignment.same) for other in found) > 1
-            if each._is_continued(is_named=name is not None, is_rivalled=is_rivalled):
+            if each.is_continued(is_named=name is not None, is_rivalled=is_rivalled):
                 return each
         if name is None:
             return cls(memory, _new_name(memory, turns[0]), turns, instructions)
         held = found[0].held
-        return cls(memory, name, turns, instructions, held, undone=held if found[0]._has_its_opening_edited() else [])
+        return cls(memory, name, turns, instructions, held, undone=held if found[0].has_its_opening_edited() else [])
 
     def start(self, first: int = 0) -> str | None:
         """The id from which on the request has all that was said in the session, if its turns begin at `first`."""
@@ -97,7 +97,7 @@ class Conversation:
     def _archived(self, at: int, ids: dict[int, str]) -> Chat:
         return self.turns[at].archived(ids[at], after=ids.get(at - 1), instructions=not at and self.instructions)
 
-    def _align(self) -> None:
+    def align(self) -> None:
         last = self.memory.messages(self.session, newest_first=True, limit=2 * len(self.turns) + _READ_BEYOND)
         if len(last) == 2 * len(self.turns) + _READ_BEYOND and self._holds(self.turns[0].fingerprint):
             is_reached = any(message.id == self.turns[0].fingerprint for message in last)
@@ -111,7 +111,7 @@ class Conversation:
         if is_retold and any(map(is_tool_traffic, self.undone[:1])):  # a client may make one reply of many rounds
             self.undone = []
 
-    def _is_continued(self, *, is_named: bool, is_rivalled: bool) -> bool:
+    def is_continued(self, *, is_named: bool, is_rivalled: bool) -> bool:
         """Conversations may open alike, or with the same examples, and one must not take back another's turns."""
         shared = [self.held[place] for place in self.alignment.same.values()]
         if not shared or not self.undone:
@@ -124,7 +124,7 @@ class Conversation:
         is_repeated = is_recent and notes_on(shared[0]).get("instructions") == self.instructions
         return is_its_own or is_named or is_repeated or has_more
 
-    def _has_its_opening_edited(self) -> bool:
+    def has_its_opening_edited(self) -> bool:
         """A request that shares nothing with its session may also be a client's way to send only what is new."""
         said = [message for message in self.held if message.role == "user"]
         if len(said) != 1 or len(self.turns) != 1 or said[0] is not self.held[0] or not all(map(notes_on, self.held)):
