@@ -74,6 +74,9 @@ class Upstream(BaseHTTPRequestHandler):
 
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
+    def log_message(self, *given: Any) -> None:
+        pass
+
     def do_POST(self) -> None:
         self.rfile.read(int(self.headers["content-length"]))
         body = b'data: {"choices": [{"delta": {"content": "Fine."}}]}\n\n', b"data: [DONE]\n\n"

@@ -160,6 +160,10 @@ def dateline(timestamp: datetime | None) -> str:
     return f"[{day_of(timestamp)}]"
 
 
+def numbered(number: int, day: str, statement: str) -> str:
+    return f"[{number}] {statement}" if day == dateline(None) else f"[{number}] {day} {statement}"
+
+
 def wrap(lines: Iterable[str]) -> str:
     return "\n".join([OPENING, *lines, CLOSING])
 

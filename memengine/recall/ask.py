@@ -10,8 +10,8 @@ from memengine.llm.errors import BadReplyError
 from memengine.llm.reply import source_numbers
 from memengine.model import rendering
 from memengine.model.message import fix_surrogates
+from memengine.model.rendering import numbered
 from memengine.model.results import Answer, Hit, Mode, Recall
-from memengine.summarize.llm import numbered
 from memengine.text.tokens import count_tokens
 
 UNKNOWN = "Unknown: neither the summaries nor the archive gave an answer."

@@ -19,7 +19,7 @@ _BY_WORDS, _BY_IDENTIFIER = 0.4, 0.25
 
 
 def bearing(question: Question, candidate: Candidate, matches: Matches) -> float:
-    """Its closeness in meaning, with more for the share of the question's words that it has, and less unless a user said it."""
+    """Its closeness in meaning, with more for the words that it shares, and less unless a user said it."""
     held = set(terms(f"{candidate.hit.speaker} {candidate.hit.text}"))
     shared = [word for word in question.words if word.term in held]
     share = sum(word.weight * word.rarity for word in shared) / max(sum(word.weight for word in question.words), 1)

@@ -158,10 +158,10 @@ def read_message(row: sqlite3.Row) -> Message:
         timestamp=read_timestamp(row),
         tool_call_id=row["tool_call_id"],
         metadata=json.loads(row["metadata"] or "{}"),
-        tool_calls=json.loads(row["tool_calls"] or "[]"),
+        tool_calls=json.loads(row["tool_calls"]) if row["tool_calls"] else [],
         content=row["content"],
     )
-    object.__setattr__(message, "__pydantic_extra__", json.loads(row["extra"] or "{}"))
+    object.__setattr__(message, "__pydantic_extra__", json.loads(row["extra"]) if row["extra"] else {})
     return message
 
 

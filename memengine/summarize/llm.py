@@ -70,10 +70,6 @@ class Passage:
     tokens: int
 
 
-def numbered(number: int, dateline: str, statement: str) -> str:
-    return f"[{number}] {statement}" if dateline == rendering.dateline(None) else f"[{number}] {dateline} {statement}"
-
-
 def split(messages: Sequence[Message], available: int) -> list[list[Passage]]:
     """Parts of at most `available` tokens that leave nothing out. The first message has the number 1."""
     parts: list[list[Passage]] = []
@@ -91,7 +87,7 @@ def split(messages: Sequence[Message], available: int) -> list[list[Passage]]:
 def _passages(number: int, message: Message, available: int) -> Iterator[Passage]:
     def passage(text: str) -> Passage:
         statement = rendering.line(rendering.speaker(message), text)
-        shown = numbered(number, rendering.dateline(message.timestamp), statement)
+        shown = rendering.numbered(number, rendering.dateline(message.timestamp), statement)
         return Passage(number, shown, count_tokens(shown) + 1)
 
     if not (body := rendering.body(message)):

@@ -121,7 +121,7 @@ def test_tokens_come_as_they_are_made_and_leaving_cancels_the_upstream(proxy, up
     else:
         with pytest.raises(httpx.ReadTimeout):
             proxy.http.post(CHAT, json={"messages": [user("Go")]}, timeout=2)
-    assert cancelled.wait(20) and said(proxy.memory) == [["Go"]]
+    assert cancelled.wait(20) and eventually(lambda: said(proxy.memory)) == [["Go"]]
 
 
 def test_a_stream_that_breaks_off_is_not_passed_as_whole(proxy, upstream):
@@ -129,7 +129,7 @@ def test_a_stream_that_breaks_off_is_not_passed_as_whole(proxy, upstream):
     upstream.script(Reply(pieces=[b'data: {"choices": [{"delta": {"content": "Half"}}]}\n\n'], headers=headers))
     with pytest.raises(httpx.RemoteProtocolError):
         send(proxy, [user("Go")], stream=True)
-    assert said(proxy.memory) == [["Go"]]
+    assert eventually(lambda: said(proxy.memory)) == [["Go"]]
 
 
 def test_an_upstream_error_keeps_its_status_but_not_the_upstream_key(proxy, upstream):

@@ -33,6 +33,7 @@ class _Prepared:
     body: bytes
     headers: dict[str, str]
     """For the reply."""
+    is_archived: bool
 
 
 class Proxy:
@@ -41,6 +42,7 @@ class Proxy:
         self._upstream = Upstream(service.memory.settings)
         self.client = self._upstream.client
         self._count = Counter(service.memory.settings.token_counter)
+        self._archiving: set[asyncio.Task[None]] = set()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def routes(self) -> APIRouter:
@@ -67,6 +69,11 @@ class Proxy:
         prepared = await self._try(namespace, partial(self._prepare, raw=body, session=session, writes=writes))
         if not prepared:
             return self._upstream.relay(request, "chat/completions", body, {RECALL_HEADER: "error; tokens=0"})
+        if writes and not prepared.is_archived:  # while the upstream thinks; a recall would wait for their vectors
+            self._archiving.add(
+                task := asyncio.create_task(self._try(namespace, lambda _: prepared.conversation.archive()))
+            )
+            task.add_done_callback(self._archiving.discard)
         named = {SESSION_HEADER: quote(prepared.conversation.session)} if writes else {}
         watch = (
             partial(_Recorder, partial(self._archive, namespace, prepared.conversation), self._failed)
@@ -84,15 +91,19 @@ class Proxy:
             conversation.take_back()
         start = conversation.start() if prompt.fits else self._shorten(prompt, conversation, writes)
         try:
-            found = prompt.recall(conversation, start)  # first, as it would wait for new turns to be embedded
-        finally:
+            found = prompt.recall(conversation, start)
+        except Exception:
             if writes and prompt.fits:
                 conversation.archive()
+            raise
         is_changed = prompt.messages is not body["messages"]
         recalled = f"{found.status}; tokens={found.tokens}" if found else "skipped; tokens=0"
         headers = {RECALL_HEADER: recalled, WINDOW_HEADER: prompt.window}
         return _Prepared(
-            conversation, json.dumps(body | {"messages": prompt.messages}).encode() if is_changed else raw, headers
+            conversation,
+            json.dumps(body | {"messages": prompt.messages}).encode() if is_changed else raw,
+            headers,
+            not prompt.fits,
         )
 
     def _shorten(self, prompt: Prompt, conversation: Conversation, writes: bool) -> str | None:

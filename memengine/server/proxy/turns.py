@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any
 
 from memengine.model.fields import fields_of
@@ -34,7 +35,7 @@ class Turn:
     def role(self) -> str:
         return str(self.chat.get("role"))
 
-    @cached_property
+    @property
     def whole_text(self) -> str:
         content = self.chat.get("content") or self.chat.get("refusal") or ""
         return "\n".join(map(_part_text, content)) if isinstance(content, list) else str(content)
@@ -45,7 +46,7 @@ class Turn:
         thinking = _THINKING.match(self.whole_text) if self.role == "assistant" else None
         return self.whole_text[thinking.end() :].lstrip() if thinking else self.whole_text
 
-    @cached_property
+    @property
     def calls(self) -> list[Any]:
         legacy = [{"function": self.chat["function_call"]}] if self.chat.get("function_call") else []
         return list(self.chat.get("tool_calls") or legacy)
@@ -60,6 +61,8 @@ class Turn:
         """Clients trim a reply, drop its unknown fields, spell a call's arguments anew, and clear old results."""
         if self.role == "tool" and self.chat.get("tool_call_id"):
             return digest(self.role, self.chat["tool_call_id"]).hex()[:16]
+        if not self.calls and not self.media:  # as most are, and a request may have thousands
+            return blake2b(f"{self.role} {self.text.strip()}".encode(errors="surrogatepass"), digest_size=8).hexdigest()
         calls = [fields_of(call.get("function") or call.get("custom")) for call in map(fields_of, self.calls)]
         spelt = [[call.get("name"), _canonical(call.get("arguments") or call.get("input") or "")] for call in calls]
         return digest(self.role, self.text.strip(), spelt, list(map(_sample, self.media))).hex()[:16]
