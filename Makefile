@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
+NODE_CLIENTS := $(if $(shell command -v npm),tests/server/clients/node_modules)
+
 .PHONY: demo test test-all lint lock
 
 demo: .venv/installed
@@ -11,7 +13,7 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(PYTEST) -m "not slow"
 
-test-all: test
+test-all: test $(NODE_CLIENTS)
 	$(PYTEST) -m slow
 
 lint: .venv/installed-dev
@@ -30,9 +32,13 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, which takes a few minutes."
-	$(INSTALL) --editable .
+	$(INSTALL) --editable '.[serve,documents]'
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/installed
+
+tests/server/clients/node_modules: tests/server/clients/package-lock.json
+	npm ci --silent --no-audit --no-fund --prefix $(@D)
+	touch $@
