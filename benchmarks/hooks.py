@@ -114,7 +114,8 @@ def main() -> None:
     options.add_argument("sessions", type=Path, help="a folder of coding agents' logs")
     options.add_argument("--only", choices=["prompt", "capture", "injections"], nargs="+")
     arguments = options.parse_args()
-    corpus, wanted, figures = ChatCorpus(arguments.data), arguments.only or ["prompt", "capture", "injections"], {}
+    corpus, wanted = ChatCorpus(arguments.data), arguments.only or ["prompt", "capture", "injections"]
+    figures: dict[str, float] = {}
     run("-m", "compileall", "-q", Path(memengine.__file__).parent)  # as pip does, and has done for the plain stack
     with tempfile.TemporaryDirectory() as folder:
         kept = arguments.store or Path(folder)
