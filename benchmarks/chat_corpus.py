@@ -3,7 +3,7 @@
 import gzip
 import json
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -31,6 +31,8 @@ class ChatCorpus:
         for words in self._said:
             for word, after in pairwise([*words, words[0]]):
                 self._following[word].append(after)
+        self.words = Counter(word for words in self._said for word in words)
+        self.words.update(f"{name}:" for names in self._speakers for name in names)
         self.questions = [asked["question"] for each in samples for asked in each["qa"]]
         random.Random(0).shuffle(self.questions)
 

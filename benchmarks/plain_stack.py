@@ -17,19 +17,19 @@ _DEPTH, _RANK_FUSION_K, _HITS, _RERANKED = 50, 60, 25, 40
 
 
 class PlainStack:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, model: str = MODEL, device: str = "cpu") -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import chromadb
         from sentence_transformers import SentenceTransformer
 
-        self.model = SentenceTransformer(MODEL, device="cpu", local_files_only=True)
+        self.model = SentenceTransformer(model, device=device, local_files_only=True)
         self._client = chromadb.PersistentClient(folder, chromadb.config.Settings(anonymized_telemetry=False))
         self._collection = self._client.get_or_create_collection(
             "turns", configuration={"hnsw": {"space": "cosine"}}, embedding_function=None
         )
 
     def ingest(self, texts: list[str], vectors: Any = None) -> None:
-        """Given `vectors`, it is being set up for another measure, and embeds nothing."""
+        """Given `vectors`, it embeds nothing."""
         vectors = self.model.encode(texts) if vectors is None else vectors
         step = self._client.get_max_batch_size()
         for start in range(0, len(texts), step):

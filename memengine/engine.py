@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from memengine.concurrency import generation, in_no_fork, no_fork
+from memengine.concurrency import generation, in_no_fork
 from memengine.config import Settings
 from memengine.embed import DEFAULT_MODEL
 from memengine.embed.device import cores, resolve_device
@@ -27,6 +27,7 @@ from memengine.index.indexer import Indexer
 from memengine.index.search import Index
 from memengine.jobs.backlog import Backlog, embedding_ahead
 from memengine.jobs.cluster import Cluster
+from memengine.jobs.copying import Copier
 from memengine.jobs.scheduler import Queue, Scheduler, Steps
 from memengine.llm.client import Client, Meter
 from memengine.llm.server import Server, find_endpoint
@@ -38,13 +39,14 @@ from memengine.store import ReadOnlyStore, Snapshot, Store, UnwritableError
 from memengine.summarize import compressor
 from memengine.summarize.compressor import Compressor
 from memengine.summarize.extractive import ExtractiveSummarizer
-from memengine.summarize.writer import Run, Writer, Written
+from memengine.summarize.writer import Writer
 from memengine.tagging.question import Question
+from memengine.workers import Processes, Workers
 
 if TYPE_CHECKING:
     from memengine.summarize.llm import LLMSummarizer
 
-_MAX_WORKERS = 8  # more would wait for the one process that commits
+_MAX_WORKERS = 16  # more would wait for the one process that commits
 _SUMMARIZING_THREADS = 4
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
@@ -57,7 +59,10 @@ class Engine:
         endpoint = find_endpoint(settings)
         self.settings = settings
         self._cluster = Cluster(settings.ray, settings.device) if settings.ray else None
-        if settings.device.startswith("cuda") and not self._cluster:
+        workers = settings.workers or min(cores(), _MAX_WORKERS)
+        self.processes = Processes(workers if workers > 1 else 0)
+        self._workers: Workers = self._cluster or self.processes
+        if settings.device not in ("auto", "cpu") and not self._cluster:
             resolve_device(settings.device)
         requested = self._checked(settings.embedder) if "embedder" in settings.model_fields_set else None
         if requested and requested.name != DEFAULT_MODEL and not Store.exists(folder):
@@ -85,6 +90,8 @@ class Engine:
         self.index = Index(self.store, self.indexer, self.chroma, settings)
         self._judge = Judge(self.store, self.index, self.llm) if llm else None
         self.scheduler = Scheduler()
+        in_own_process = workers > 1 and not settings.chroma_url
+        self.copier = Copier(self.store, self.chroma, self.scheduler, in_own_process=in_own_process)
         # More threads help only a summariser that waits, as for a server.
         threads = 1 if settings.summarizer == "extractive" else _SUMMARIZING_THREADS
         self._summarizing = Queue(self._summarize, threads, batch=1)
@@ -118,16 +125,7 @@ class Engine:
             self.scheduler.schedule(self._embedding, namespace)
 
     def flush(self, namespaces: Sequence[str], progress: Progress, finish: bool = True) -> Future[None]:
-        parts = self.store, self.compressor, self.indexer, self.chroma
-        backlog = Backlog(
-            *parts,
-            namespaces,
-            finish=finish,
-            is_awaited=True,
-            progress=progress,
-            on_cluster=bool(self._cluster),
-            judge=self._judge,
-        )
+        backlog = replace(self._background(namespaces), finish=finish, is_awaited=True, progress=progress)
         return self.scheduler.submit(backlog.steps(), namespaces)
 
     def embedding_ahead(self, namespace: str) -> AbstractContextManager[None]:
@@ -139,7 +137,11 @@ class Engine:
             self.embedder.load()
         checked = self.embedder.active if embedder is None else self._checked(embedder)
         return self.scheduler.submit(
-            chain(self.indexer.reindex(checked, progress), self._read_all_facts(), self.chroma.sync(progress))
+            chain(
+                self.indexer.reindex(checked, progress),
+                self._read_all_facts(),
+                self.copier.catch_up(progress, insist=True),
+            )
         )
 
     def close(self) -> None:
@@ -148,6 +150,8 @@ class Engine:
         self.indexer.closing.set()
         self.scheduler.stop(interrupt=self._server.close if self._server else None)
         self.indexer.wait_for_batches()
+        self.processes.close()
+        self.copier.close()
         self.chroma.close()
         self.store.close()
         if self._cluster:
@@ -169,16 +173,15 @@ class Engine:
         with self.store.read() as db:
             keys = list(map(db.archive.namespace_key, db.archive.namespaces()))
         for key in keys:
-            while self.indexer.facts.read_batch(key, bulk=True):
+            for _ in self.indexer.facts.read_all(key, self._workers, bulk=True):
                 yield
 
     def _checked(self, embedder: Any) -> CheckedEmbedder:
         return CheckedEmbedder(embedder, self.settings.device, self.settings.precision, self._cluster)
 
-    def _background(self, namespaces: list[str]) -> Backlog:
-        return Backlog(
-            self.store, self.compressor, self.indexer, self.chroma, namespaces, finish=False, judge=self._judge
-        )
+    def _background(self, namespaces: Sequence[str]) -> Backlog:
+        parts = self.store, self.compressor, self.indexer, self.chroma, self.copier, self._workers
+        return Backlog(*parts, namespaces, finish=False, judge=self._judge)
 
     def _summarize(self, namespaces: list[str]) -> Steps:
         backlog = self._background(namespaces)
@@ -196,12 +199,15 @@ class Engine:
         is_own = not isinstance(settings.summarizer, str)
         writer = Writer(settings.summarizer if is_own else ExtractiveSummarizer(), ratio, settings.token_counter, llm)
         if llm:
-            return Compressor(self.store, writer, compressor.threads(settings.llm_concurrency))
-        # The model needs cores too. A summariser of the user's may not survive being copied, unless they say so.
-        workers = settings.workers or (1 if is_own else min(cores() // 2, _MAX_WORKERS))
-        bulk = self._cluster.spread if self._cluster else compressor.processes(workers) if workers > 1 else None
-        usual = compressor.ONE_BY_ONE if is_own else replace(compressor.QUICK, write=_between_forks)
-        return Compressor(self.store, writer, usual, bulk)
+            return Compressor(self.store, writer, compressor.on_threads(settings.llm_concurrency))
+        if not is_own:
+            return Compressor(
+                self.store, writer, compressor.QUICK, compressor.in_bulk(self._workers, ratio, is_quick=True)
+            )
+        # A summariser of the user's may not survive being copied, unless they say so.
+        may_copy = self._cluster or (settings.workers or 1) > 1
+        bulk = compressor.in_bulk(self._workers, ratio, is_quick=False) if may_copy else None
+        return Compressor(self.store, writer, bulk=bulk)
 
     def _remembered_ratio(self) -> float:
         with self.store.read() as db:
@@ -243,8 +249,3 @@ class EnginePerProcess:
             threading.Thread(target=self.close, name="memengine-close").start()
         else:
             self.close()
-
-
-def _between_forks(writer: Writer, runs: Sequence[Run]) -> list[Written]:
-    with no_fork():
-        return [writer(run) for run in runs]

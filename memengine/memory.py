@@ -23,7 +23,7 @@ from memengine.facts.corrections import correcting
 from memengine.facts.known import Known
 from memengine.facts.listing import Selection, history, listing
 from memengine.index.appending import append, draft
-from memengine.index.reading import REMEMBERED
+from memengine.index.candidates import REMEMBERED
 from memengine.llm.client import Client
 from memengine.locations import default_store
 from memengine.maintenance.edit import compare, edit, follow, take_back
@@ -270,7 +270,8 @@ class Memory:
         arguments.flag("other_namespaces", other_namespaces)
         options = Options(date_order, dry_run, self.settings.redact, include_forgotten, other_namespaces, by_project)
         with engine.embedding_ahead(self._namespace) if embed_ahead and not dry_run else nullcontext():
-            result = ingest(engine.store, self._namespace, source, progress or no_progress, options)
+            # Not on a cluster, which is given no text before it is redacted.
+            result = ingest(engine.store, self._namespace, source, progress or no_progress, options, engine.processes)
         written = dict.fromkeys([self._namespace, *([] if dry_run else result.namespaces)])
         self._opened.update(written)
         self._imported_into.setdefault(self._namespace, {}).update(written)

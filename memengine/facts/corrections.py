@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from memengine.facts.known import Known
+from memengine.index.candidates import REMEMBERED
 from memengine.index.fact_table import claim, speaker_code
-from memengine.index.reading import REMEMBERED
 from memengine.model.fields import fields_of
 from memengine.model.message import Message
 

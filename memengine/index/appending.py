@@ -1,6 +1,7 @@
 """The one way into the archive. A message is redacted and analysed, and is committed together with its keywords."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from memengine.errors import ConflictError
@@ -9,6 +10,9 @@ from memengine.model.identity import difference
 from memengine.model.message import Message, without_credentials
 from memengine.model.results import AddResult
 from memengine.store import Analysis, Snapshot
+from memengine.workers import Workers
+
+_TASK_MESSAGES = 250
 
 
 class Draft(NamedTuple):
@@ -23,6 +27,24 @@ class Draft(NamedTuple):
 def draft(message: Message, *, redact: bool, tag: bool = True) -> Draft:
     redacted, credentials = without_credentials(message) if redact else (message, 0)
     return Draft(message, redacted, credentials, analyse_message(redacted, tag=tag))
+
+
+def drafting(messages: Sequence[Message], workers: Workers, *, redact: bool) -> Callable[[], list[Draft]]:
+    """Have the workers begin. Returns a call that waits for the drafts."""
+    parts = (messages[start : start + _TASK_MESSAGES] for start in range(0, len(messages), _TASK_MESSAGES))
+    started = [workers.start(partial(_changes, part, redact)) for part in parts]
+
+    def drafts() -> list[Draft]:
+        made = zip(messages, (each for result in started for each in result()), strict=True)
+        return [Draft(given, redacted or given, count, analysis) for given, (redacted, count, analysis) in made]
+
+    return drafts
+
+
+def _changes(messages: Sequence[Message], redact: bool) -> list[tuple[Message | None, int, Analysis | None]]:
+    """Their drafts, without what the caller has already."""
+    drafts = (draft(message, redact=redact) for message in messages)
+    return [(own.redacted if own.redacted != own.given else None, own.credentials, own.analysis) for own in drafts]
 
 
 def append(

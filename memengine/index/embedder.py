@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+import uuid
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from memengine.jobs.cluster import Cluster
 
 # Stores hold this sentence's vector, to know their model again under any name. It never changes.
-_PROBE = "On 4 March the harbour office moved invoice QX-7731 to a new ledger, and nobody was pleased."
+PROBE = "On 4 March the harbour office moved invoice QX-7731 to a new ledger, and nobody was pleased."
 _SAME_MODEL = 0.98  # the least cosine between two probes; lower precision stays above it
 # What a question's cosine with unrelated text looks like: near 0 for some models, and 0.7 for others.
 _UNRELATED = [
@@ -39,7 +40,7 @@ _UNRELATED = [
 
 
 class BatchSize(NamedTuple):
-    """How much is taken from the store at a time: about a second of work, or for a cluster a minute."""
+    """How much is taken from the store at a time: a second or a few of work."""
 
     texts: int
     characters: int
@@ -48,7 +49,7 @@ class BatchSize(NamedTuple):
 _ON_A_CORE, _ON_A_GPU, _ON_A_CLUSTER = (
     BatchSize(256, 24_000),
     BatchSize(8_192, 2_000_000),
-    BatchSize(65_536, 16_000_000),
+    BatchSize(16_384, 4_000_000),
 )
 
 
@@ -59,7 +60,7 @@ class CheckedEmbedder:
         self._given = embedder
         self._device = "cpu" if cluster else device  # with a cluster, its nodes have the GPUs
         self._precision = precision
-        self._cluster = cluster
+        self._cluster, self._on_nodes = cluster, uuid.uuid4().hex  # what the nodes know their copies by
         self._lock = threading.Lock()
         self._loaded: tuple[Embedder, Vectors] | None = None
         self.is_object = not isinstance(embedder, str)
@@ -100,7 +101,7 @@ class CheckedEmbedder:
                     embedder = load_embedder(embedder, self._device, self._precision)
                 elif not hasattr(embedder, "embed"):
                     embedder = SentenceEmbedder(embedder)
-                self._loaded = embedder, self._embed(embedder, [_PROBE], query=False)[0]
+                self._loaded = embedder, self._embed(embedder, [PROBE], query=False)[0]
             return self._loaded
 
     def split(self, text: str) -> list[Span]:
@@ -117,13 +118,14 @@ class CheckedEmbedder:
     def passages(self, texts: Sequence[str], *, bulk: bool = False) -> Vectors:
         """In `bulk`, they go to the cluster if there is one."""
         if bulk and self._cluster:
-            return self._cluster.embed(partial(_on_a_node, self._given, self._precision, self.probe), texts)
+            load = partial(_on_a_node, self._given, self._precision, self.probe)
+            return self._cluster.embed(self._on_nodes, load, texts)
         return self._embed(self.load()[0], texts, query=False)
 
     def works(self) -> bool:
         """Whether a failure was the fault of a text rather than of the model."""
         try:
-            return len(self.passages([_PROBE])) == 1
+            return len(self.passages([PROBE])) == 1
         except EmbedderError:
             return False
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from memengine.embed import Vectors
 from memengine.index import reading
+from memengine.index.candidates import TERM_SLOTS, hashed_terms
 from memengine.index.columns import PackedTexts, Stacked, joined
 from memengine.index.table import Mask, Rows
 from memengine.model.results import Kind
@@ -54,7 +55,7 @@ class FactTable:
                 "speaker": np.array(list(map(speaker_code, raw["speaker"])), dtype=np.int64),
                 "kind": np.array(list(map(_KINDS.index, raw["kind"])), dtype=np.int8),
                 "odds": _matrix(raw["odds"], "u1", len(LABELS)),
-                "terms": _matrix(raw["terms"], "<u2", reading.TERM_SLOTS),
+                "terms": _matrix(raw["terms"], "<u2", TERM_SLOTS),
                 "vector": _matrix([vector or bytes(width) for vector in raw["vector"]], "i1", width),
             }
         )
@@ -129,7 +130,7 @@ class FactTable:
 
     def overlap(self, text: str) -> Odds:
         """For every row, the share of the rarest terms of `text` that are among its own."""
-        (terms, rows), own = self._by_term, reading.hashed_terms(text)
+        (terms, rows), own = self._by_term, hashed_terms(text)
         shares, total = np.zeros(len(self), dtype=np.float32), max(sum(own.values()), 0.1)
         wanted = np.array(list(own), dtype=terms.dtype)
         ends = terms.searchsorted(wanted).tolist(), terms.searchsorted(wanted, side="right").tolist()
@@ -185,7 +186,7 @@ class FactTable:
     @cached_property
     def _by_term(self) -> tuple[NDArray[np.uint16], NDArray[np.int32]]:
         places = np.argsort(terms := self["terms"].ravel(), kind="stable")
-        return terms[places], (places // reading.TERM_SLOTS).astype(np.int32)
+        return terms[places], (places // TERM_SLOTS).astype(np.int32)
 
     @cached_property
     def _by_message(self) -> tuple[Rows, Rows]:

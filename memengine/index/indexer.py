@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
-from itertools import chain
+from itertools import chain, islice
 from typing import get_args
 
 from memengine.errors import EmbedderError, EmbedderMismatchError, StoreError, closed_early
@@ -23,6 +23,7 @@ Scope = Mapping[int, int]
 """For each namespace, the newest entry to embed. Later ones are left, so that others' adds cannot prolong the work."""
 
 _MAX_REJECTED = 20  # beyond this, it is the model that fails, not the texts
+_READ_STEP = 32  # entries, any of which may be huge
 _WAIT_SECONDS = 10  # how long a search waits for other threads' batches
 _WRITE_TIMEOUT = 0.1  # how long a quick one waits for its turn to write
 _log = logging.getLogger(__name__)
@@ -208,12 +209,14 @@ def _waiting(db: Snapshot, scope: Scope, tier: Tier, limit: int) -> Iterator[int
 def _read_batch(db: Snapshot, keys: Iterable[int], size: BatchSize) -> Batch:
     """The first of these entries, up to what the model takes at a time."""
     batch: Batch = {}
-    characters = 0
-    for key in keys:
-        batch[key] = to_hit(db.entries.read([key])[key])
-        characters += len(batch[key].text)
-        if characters > size.characters or len(batch) == size.texts:
-            break
+    characters, waiting = 0, iter(keys)
+    while some := list(islice(waiting, _READ_STEP)):
+        entries = db.entries.read(some)
+        for key in some:
+            batch[key] = to_hit(entries[key])
+            characters += len(batch[key].text)
+            if characters > size.characters or len(batch) == size.texts:
+                return batch
     return batch
 
 

@@ -2,56 +2,46 @@
 
 import hashlib
 import logging
-import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
+from memengine.concurrency import no_fork
 from memengine.embed import MULTILINGUAL_MODEL, Vectors
 from memengine.errors import EmbedderError
+from memengine.index.candidates import MIN_PERSONAL_WORTH, Candidates, candidates
 from memengine.index.embedder import CheckedEmbedder, StoreEmbedder, text_digest
-from memengine.model import recalled
-from memengine.model.fields import fields_of
-from memengine.model.message import Message, is_relayed
-from memengine.model.rendering import parse_json
-from memengine.store import BusyError, Origin, Reading, Snapshot, Store, Unread, UnwritableError, decode
-from memengine.tagging import cues, labels, pairs, speech, wording
+from memengine.model.message import Message
+from memengine.store import END, BusyError, Origin, Reading, Snapshot, Store, Unread, UnwritableError, decode
+from memengine.tagging import labels, speech
 from memengine.tagging.heads import Heads
 from memengine.tagging.labels import COLUMNS, HEADS, Odds
-from memengine.tagging.network import Array
-from memengine.tagging.speech import Said
-from memengine.text.sentences import sentences
+from memengine.workers import HERE, MIN_MESSAGES, Workers, in_order
 
 READER_VERSION = 1
 """Raise it when the fitted taggers, the analyser or the cutting of statements change.
 
 Facts are read again, and keep their vectors.
 """
-REMEMBERED = "memengine"
-"""The key of metadata under which `remember` says that a message is one fact, and whether it pins or corrects."""
-TERM_SLOTS = 8
 
 _BATCH, _QUICK_BATCH = 1_024, 64  # entries
 _WRITE_TIMEOUT = 0.1  # how long a quick batch waits for its turn to write
-_MIN_WORTH, _MIN_REPORT = 0.4, 0.6  # the wording's chance that a user's sentence, or an assistant's, is one to keep
-_MIN_PERSONAL_WORTH = 0.15
-_REPORTS = ("decision", "rejected", "open", "done", "fix")
-_END_LENGTH = 3_000  # characters that are read at each end of a message
-# More prose than this is mostly pasted, or an explanation. Then only its first and last sentences may be facts.
-_MAX_OWN_LENGTH, _END_SENTENCES = {"user": 3_000, "assistant": 1_500}, 3
-_MAX_JOINED_LENGTH = 240
 _MIN_SENTENCES_COUNTED = 50
 _log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Statement:
-    source: Unread
-    said: Said
-    logits: Array
-    is_foreign: bool = False
-    vector: bytes | None = None
+class _Batch(NamedTuple):
+    entries: list[int]
+    size: int
+    """With the entries that others have read meanwhile."""
+    embedder: CheckedEmbedder
+    edition: int
+    previous: dict[int, Message | None]
+    """By each entry, the message that its facts may quote."""
 
 
 class FactReader:
@@ -61,34 +51,68 @@ class FactReader:
     def catch_up(self, namespace: int, *, all_of_it: bool) -> None:
         """For a search: all that is unread, or the newest if that is quick. Their wording stands in for the rest."""
         try:
-            while self.read_batch(namespace, quick=not all_of_it) and all_of_it:
-                pass
+            if all_of_it:
+                deque(self.read_all(namespace, HERE, bulk=False), maxlen=0)
+            else:
+                with self._store.read() as db:
+                    newest = db.facts.unread(namespace, READER_VERSION, _QUICK_BATCH)
+                for batch, found in in_order(HERE, self._tasks(newest)):
+                    self._put(namespace, batch, found, bulk=False, timeout=_WRITE_TIMEOUT)
         except (BusyError, EmbedderError, UnwritableError) as error:
             _log.info("Some facts are known by their wording only. %s", error)
 
-    def read_batch(self, namespace: int, *, bulk: bool = False, quick: bool = False) -> int:
-        """Read and store the facts of some unread entries, newest first. Returns how many entries those were."""
+    def read_all(self, namespace: int, workers: Workers, *, bulk: bool) -> Iterator[tuple[int, int]]:
+        """Read what is unread now, newest first. After each batch it tells how many entries of all are done."""
         with self._store.read() as db:
-            if not (entries := db.facts.unread(namespace, READER_VERSION, _QUICK_BATCH if quick else _BATCH)):
-                return 0
-            embedder, edition, unread = self._embedder.current(db), db.chunks.edition(), [*db.facts.sources(entries)]
-        heads, statements = embedder.heads, _statements(unread)
-        is_multilingual = heads is not None and heads.is_multilingual
-        kept = _kept(statements, also_foreign=is_multilingual)
-        odds = self._by_vector(kept, embedder, heads, bulk) if heads and kept else _by_wording(kept)
-        found: dict[int, list[Reading]] = {entry: [] for entry in entries}
-        for origin, reading in _readings(kept, odds):
-            found[origin.entry].append(reading)
-        with self._store.write(_WRITE_TIMEOUT if quick else None) as db:
-            if db.chunks.edition() == edition:  # after a reindex they are taken up again
-                db.facts.put(namespace, READER_VERSION, found)
-            if not is_multilingual and not embedder.is_object:
-                _note_languages(db, statements, embedder.name)
-        return len(entries)
+            waiting = db.facts.unread(namespace, READER_VERSION, END)
+        done, total = 0, len(waiting)
+        while waiting:
+            tasks, waiting = self._tasks(waiting), []
+            for batch, found in in_order(workers if total >= MIN_MESSAGES else HERE, tasks):
+                with no_fork():
+                    waiting += (outdated := self._put(namespace, batch, found, bulk=bulk))
+                yield (done := done + batch.size - len(outdated)), total
 
-    def _by_vector(self, statements: Sequence[_Statement], embedder: CheckedEmbedder, heads: Heads, bulk: bool) -> Odds:
-        """Gives each its vector. Most were embedded before, as a whole message or as an item."""
-        texts = {digest(each.said.text): each.said.text for each in statements}
+    def _tasks(self, entries: list[int]) -> Iterator[tuple[_Batch, Callable[[], Candidates]]]:
+        for some in (entries[start : start + _BATCH] for start in range(0, len(entries), _BATCH)):
+            with self._store.read() as db:
+                left = db.facts.still_unread(some, READER_VERSION)
+                embedder, edition, unread = self._embedder.current(db), db.chunks.edition(), [*db.facts.sources(left)]
+            with no_fork():
+                task = partial(candidates, unread, also_foreign=_is_multilingual(embedder))
+            yield (
+                _Batch(left, len(some), embedder, edition, {each.origin.entry: each.previous for each in unread}),
+                task,
+            )
+
+    def _put(
+        self, namespace: int, batch: _Batch, found: Candidates, *, bulk: bool, timeout: float | None = None
+    ) -> list[int]:
+        """Tag and store a batch's facts. Returns the entries that have to be read again."""
+        embedder, quoting = batch.embedder, {each.origin for each in found.kept if each.said.quotes}
+        facts: dict[int, list[Reading]] = {entry: [] for entry in batch.entries}
+        heads = embedder.heads if found.kept else None
+        for origin, reading in _readings(found, *(self._by_vector(found, embedder, heads, bulk) if heads else ())):
+            facts[origin.entry].append(reading)
+        with self._store.write(timeout) as db:
+            if db.chunks.edition() != batch.edition:  # there was a reindex
+                return batch.entries
+            outdated = [  # what they quote was forgotten or changed meanwhile
+                origin.entry
+                for origin in quoting
+                if db.facts.previous(origin.session, origin.message) != batch.previous[origin.entry]
+            ]
+            db.facts.put(namespace, READER_VERSION, {key: own for key, own in facts.items() if key not in outdated})
+            if not _is_multilingual(embedder) and not embedder.is_object:
+                _note_languages(db, found, embedder.name)
+        return outdated
+
+    def _by_vector(
+        self, found: Candidates, embedder: CheckedEmbedder, heads: Heads, bulk: bool
+    ) -> tuple[Odds, list[bytes]]:
+        """Their odds and their vectors. Most were embedded before, as a whole message or as an item."""
+        digests = [digest(each.said.text) for each in found.kept]
+        texts = {own: each.said.text for own, each in zip(digests, found.kept, strict=True)}
         with self._store.read() as db:
             known = db.facts.known(texts)
             wanted = {text_digest(text): own for own, text in texts.items() if own not in known}
@@ -103,27 +127,19 @@ class FactReader:
         if new:
             vectors = embedder.passages([texts[own] for own in new], bulk=bulk)
             known |= zip(new, _encoded(heads.centred(vectors)), strict=True)
-        for each in statements:
-            each.vector = known[digest(each.said.text)]
-        centred = unit(np.array([np.frombuffer(each.vector or b"", dtype=np.int8) for each in statements]))
-        logits = np.array([each.logits for each in statements])
-        return heads.odds(centred, logits, [each.is_foreign and heads.is_multilingual for each in statements])
+        stored = [known[own] for own in digests]
+        centred = unit(np.frombuffer(b"".join(stored), dtype=np.int8).reshape(len(stored), -1))
+        are_foreign = [each.is_foreign and heads.is_multilingual for each in found.kept]
+        return heads.odds(centred, found.logits, are_foreign), stored
 
 
 def read_by_wording(unread: Sequence[Unread]) -> Iterator[tuple[Origin, Reading]]:
     """The facts of entries that wait to be read, as far as they can be known with no model."""
-    kept = _kept(_statements(unread), also_foreign=False)
-    return _readings(kept, _by_wording(kept))
+    return _readings(candidates(unread, also_foreign=False))
 
 
 def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
-
-
-def hashed_terms(text: str) -> dict[int, float]:
-    """Its rarest terms, as numbers from 1 that fit in 16 bits, each with its rarity."""
-    rarest = sorted(pairs.words(text).topic.items(), key=lambda pair: -pair[1])[:TERM_SLOTS]
-    return {zlib.crc32(term.encode()) % 65_535 + 1: weight for term, weight in rarest}
 
 
 def unit(vectors: np.ndarray) -> Vectors:
@@ -138,120 +154,44 @@ def _encoded(vectors: Vectors) -> list[bytes]:
     return [row.tobytes() for row in scaled.round().astype(np.int8)]
 
 
-def _statements(unread: Sequence[Unread]) -> list[_Statement]:
-    found = [(source, said) for source in unread for said in _said(source)]
-    logits = wording.logits([said.text for _, said in found])
-    return [
-        _Statement(source, said, own, source.message.role == "user" and wording.is_foreign(said.text))
-        for (source, said), own in zip(found, logits, strict=True)
-    ]
+def _is_multilingual(embedder: CheckedEmbedder) -> bool:
+    return embedder.heads is not None and embedder.heads.is_multilingual
 
 
-def _said(source: Unread) -> list[Said]:
-    """Tools, documents and system prompts state no facts of the user's."""
-    message, item = source.message, source.item
-    if message.role not in ("user", "assistant") or is_relayed(message):
-        return []
-    if item:  # the default summariser's items are statements of their messages
-        is_worded = not (source.summarizer or "").startswith("extractive")
-        return [Said(item.text, None if item.kind == "fact" else item.kind)] * is_worded
-    content = recalled.own_words(message.content or "", message.role).strip()
-    if content and is_remembered(message):
-        return [Said(content, next(speech.lines_of(content), Said("")).kind)]
-    if not content or parse_json(content) is not None:
-        return []
-    said = speech.said_in(message.model_copy(update={"content": _ends(content)}), source.previous)
-    spoken = [each for each in said if not each.logged]
-    if sum(len(each.text) for each in spoken) <= _MAX_OWN_LENGTH[message.role]:
-        return spoken
-    return [
-        each
-        for index, each in enumerate(spoken)
-        if each.kind or not _END_SENTENCES <= index < len(spoken) - _END_SENTENCES
-    ]
-
-
-def _ends(content: str) -> str:
-    """Its two ends in whole sentences, with any code block that they cut still marked as one."""
-    if len(content) <= 2 * _END_LENGTH:
-        return content
-    head, tail = sentences(content[:_END_LENGTH]), sentences(content[-_END_LENGTH:])
-    fence = "```\n" * (content.count("```", _END_LENGTH, -_END_LENGTH) % 2)
-    first, last = content[:_END_LENGTH].rstrip(), content[-_END_LENGTH:].lstrip()
-    return f"{first.removesuffix(''.join(head[-1:]))}\n{fence}{last.removeprefix(''.join(tail[:1]))}"
-
-
-def is_remembered(message: Message) -> bool:
-    return isinstance(message.metadata.get(REMEMBERED), dict)
-
-
-def _kept(statements: Sequence[_Statement], *, also_foreign: bool) -> list[_Statement]:
-    """A sentence that points back, as "They moved it to Friday" does, takes the one before it along."""
-    odds = _by_wording(statements)
-    worths, reports = speech.worth_keeping(odds).tolist(), labels.chance(odds, "kind", *_REPORTS).tolist()
-    kept: list[_Statement] = []
-    dropped = None
-    for each, worth, report in zip(statements, worths, reports, strict=True):
-        message, text = each.source.message, each.said.text
-        if message.role == "user":
-            is_likely = worth >= (_MIN_PERSONAL_WORTH if speech.is_personal(text) else _MIN_WORTH)
-        else:
-            is_likely = report >= _MIN_REPORT and not speech.is_narration(text)
-        is_given = each.said.kind or each.source.item or is_remembered(message)
-        is_likely |= message.role == "user" and cues.MAKE_IT.search(text) is not None
-        is_likely &= not cues.TAKEN_BACK.fullmatch(text.rstrip(".!"))  # it goes with what follows
-        if each.is_foreign and text[0].isascii():  # the wording's tagger knows a little Chinese and Japanese
-            is_likely = False
-        if not (is_given or is_likely or (also_foreign and each.is_foreign)):
-            dropped = each
-            continue
-        if dropped and dropped.source is each.source and not is_given and speech.leans_on(text, dropped.said.text):
-            joined = f"{dropped.said.text} {text}"
-            if len(joined) <= _MAX_JOINED_LENGTH and joined in (message.content or ""):
-                each.said = each.said._replace(text=joined)
-        kept.append(each)
-        dropped = None
-    return kept
-
-
-def _by_wording(statements: Sequence[_Statement]) -> Odds:
-    return labels.softmax(np.array([each.logits for each in statements]).reshape(-1, len(labels.LABELS)))
-
-
-def _readings(statements: Sequence[_Statement], odds: Odds) -> Iterator[tuple[Origin, Reading]]:
-    for each, own in zip(statements, odds, strict=True):
-        message, said = each.source.message, each.said
-        asked = fields_of(message.metadata.get(REMEMBERED)) if not each.source.item else {}
+def _readings(
+    found: Candidates, odds: Odds | None = None, vectors: Sequence[bytes] = ()
+) -> Iterator[tuple[Origin, Reading]]:
+    odds = labels.softmax(found.logits) if odds is None else odds
+    for each, own, worth, vector in zip_longest(found.kept, odds, speech.worth_keeping(odds).tolist(), vectors):
+        said = each.said
         if said.kind:
             is_done = said.kind == "fact"  # the one label that gives no kind of its own
             own[COLUMNS["kind"]] = np.isin(HEADS["kind"], "done" if is_done else said.kind)
-        elif speech.worth_keeping(own) < _MIN_PERSONAL_WORTH and not (each.source.item or is_remembered(message)):
+        elif worth < MIN_PERSONAL_WORTH and not each.is_given:
             continue
-        hashes = list(hashed_terms(said.text))
         yield (
-            each.source.origin,
+            each.origin,
             Reading(
                 text=said.text,
                 digest=digest(said.text),
-                kind=said.kind or speech.kind_of(said.text, own, message.role),
-                is_users=message.role == "user",
+                kind=said.kind or speech.kind_of(said.text, own, each.role),
+                is_users=each.role == "user",
                 quotes=said.quotes,
-                pinned=asked.get("pinned") is True,
-                corrects=corrected if isinstance(corrected := asked.get("corrects"), str) else None,
+                pinned=each.pinned,
+                corrects=each.corrects,
                 odds=(255 * np.sqrt(own)).round().astype(np.uint8).tobytes(),
-                terms=np.array(hashes + [0] * (TERM_SLOTS - len(hashes)), dtype="<u2").tobytes(),
-                vector=each.vector,
+                terms=each.terms,
+                vector=vector,
             ),
         )
 
 
-def _note_languages(db: Snapshot, statements: Sequence[_Statement], model: str) -> None:
+def _note_languages(db: Snapshot, found: Candidates, model: str) -> None:
     """Warn once if most of what users said is not English."""
     english, foreign, is_told = db.meta.get("languages", [0, 0, False])
-    spoken = [each.is_foreign for each in statements if each.source.message.role == "user"]
-    if is_told or not spoken:
+    if is_told or not found.english + found.foreign:
         return
-    english, foreign = english + spoken.count(False), foreign + spoken.count(True)
+    english, foreign = english + found.english, foreign + found.foreign
     if is_told := foreign > max(english, _MIN_SENTENCES_COUNTED / 2):
         _log.warning(
             "Most of this store is not in English, the language of %r, so it is found mainly by keyword and its "

@@ -1,10 +1,12 @@
 """Taking files into the archive: each conversation whole or not at all, and many to a transaction."""
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from memengine.errors import FormatError, InvalidInputError
 from memengine.index import appending
@@ -20,6 +22,7 @@ from memengine.store import Import, Snapshot, Store
 from memengine.summarize.compressor import remove_messages
 from memengine.text.credentials import redacted
 from memengine.text.dates import DateOrder
+from memengine.workers import HERE, MIN_MESSAGES, Workers
 
 # A commit waits for the disk, and other writers wait for a transaction. A batch is a second or two of work.
 _BATCH_MESSAGES = 2000
@@ -81,11 +84,21 @@ class _File:
         )
 
 
-def ingest(store: Store, namespace: str, path: Path | BinaryIO, progress: Progress, options: Options) -> IngestResult:
+class _Batch(NamedTuple):
+    conversations: list[tuple[_File, int, Checked]]
+    finished: list[_File]
+    counts: list[int]
+    """Of each conversation's drafts."""
+    drafts: Callable[[], list[appending.Draft]]
+
+
+def ingest(
+    store: Store, namespace: str, path: Path | BinaryIO, progress: Progress, options: Options, workers: Workers = HERE
+) -> IngestResult:
     found = sources.find(path, skip=store.folder) if isinstance(path, Path) else [sources.of_stream(path)]
     if not found:
         raise FormatError(f"{path} holds no files. Name a transcript, or a folder of them.")
-    importer = _Importer(store, namespace, options, progress)
+    importer = _Importer(store, namespace, options, progress, workers)
     files: list[_File] = []
     for done, outer in enumerate(found):
         progress("Reading", done, len(found))
@@ -137,8 +150,9 @@ def _result(files: list[_File]) -> IngestResult:
 class _Importer:
     """Files are read and checked outside any transaction, and written a batch at a time."""
 
-    def __init__(self, store: Store, namespace: str, options: Options, progress: Progress) -> None:
-        self._store, self._progress = store, progress
+    def __init__(self, store: Store, namespace: str, options: Options, progress: Progress, workers: Workers) -> None:
+        self._store, self._progress, self._workers = store, progress, workers
+        self._drafting: _Batch | None = None
         self._namespace = namespace
         self._options = options
         self._waiting: list[tuple[_File, int, Checked]] = []
@@ -164,20 +178,38 @@ class _Importer:
             self._parse(file)
         return file
 
-    def commit(self) -> None:
-        if not self._waiting and not self._finished:
+    def commit(self, *, is_last: bool = True) -> None:
+        """With workers, a batch is drafted while the one before it is written and the next is read."""
+        is_large = self._drafting or sum(len(each.pieces) for *_, each in self._waiting) >= MIN_MESSAGES
+        earlier, self._drafting = self._drafting, self._draft(self._workers if is_large else HERE)
+        if earlier:
+            self._write(earlier)
+        if is_last or not (is_large and self._workers.count):
+            batch, self._drafting = self._drafting, None
+            self._write(batch)
+
+    def _draft(self, workers: Workers) -> _Batch:
+        with self._store.read() as db:
+            new = [[] if self._options.dry_run else self._likely_new(db, *each) for each in self._waiting]
+        drafts = appending.drafting([each for own in new for each in own], workers, redact=self._options.redact)
+        batch = _Batch(self._waiting, self._finished, list(map(len, new)), drafts)
+        self._waiting, self._finished, self._fill = [], [], 0.0
+        return batch
+
+    def _write(self, batch: _Batch) -> None:
+        if not batch.conversations and not batch.finished:
             return
-        drafts = [[] if self._options.dry_run else self._drafts(*each) for each in self._waiting]
+        drafts = iter(batch.drafts())
         with self._store.read() if self._options.dry_run else self._store.write() as db:
-            for (file, number, conversation), own in zip(self._waiting, drafts, strict=True):
+            for (file, number, conversation), count in zip(batch.conversations, batch.counts, strict=True):
+                own = list(islice(drafts, count))
                 try:
                     with db.all_or_nothing():
                         self._append(db, file, number, conversation, own)
                 except InvalidInputError as error:
                     file.problems.append(f"{error} None of that conversation was added.")
-            for file in self._finished:
+            for file in batch.finished:
                 self._record(db, file)
-        self._waiting, self._finished, self._fill = [], [], 0.0
 
     def _look_up(self, file: _File) -> None:
         """A file that was imported as it is now gets the report of that import."""
@@ -221,7 +253,7 @@ class _Importer:
             self._waiting.append((file, *outcome))
             self._fill += _share_of_batch(outcome[1])
             if self._fill >= 1:
-                self.commit()
+                self.commit(is_last=False)
                 if has_told := has_told or gauge.share < 1:
                     self._progress("Archiving", read, round(read / gauge.share))
         if has_told:
@@ -233,13 +265,11 @@ class _Importer:
     def _namespace_of(self, conversation: Checked) -> str:
         return conversation.namespace or self._namespace
 
-    def _drafts(self, file: _File, number: int, conversation: Checked) -> list[appending.Draft]:
-        """For the messages that are likely to be new: those that the session of this name lacks."""
-        with self._store.read() as db:
-            session = db.archive.find_session(self._namespace_of(conversation), _name(file, number, conversation))
-            held = db.archive.keys_by_id(session) if session else {}
-        new = (message for message in placement.whole(conversation) if message.id not in held)
-        return [appending.draft(message, redact=self._options.redact) for message in new]
+    def _likely_new(self, db: Snapshot, file: _File, number: int, conversation: Checked) -> list[Message]:
+        """The messages that the session of this name lacks."""
+        session = db.archive.find_session(self._namespace_of(conversation), _name(file, number, conversation))
+        held = db.archive.keys_by_id(session) if session else {}
+        return [message for message in placement.whole(conversation) if message.id not in held]
 
     def _append(
         self, db: Snapshot, file: _File, number: int, conversation: Checked, drafts: list[appending.Draft]

@@ -11,17 +11,18 @@ from itertools import chain
 from typing import Self
 
 from memengine.concurrency import in_thread, no_fork
-from memengine.errors import MemengineError, StoreError, SummaryError
+from memengine.errors import MemengineError, SummaryError
 from memengine.facts.judge import Judge
 from memengine.index.analysis import has_stale_tags, refresh_tags
 from memengine.index.chroma.mirror import ChromaMirror
 from memengine.index.indexer import Indexer, Rejected
-from memengine.index.reading import READER_VERSION
 from memengine.index.saving import save_if_due
+from memengine.jobs.copying import Copier
 from memengine.jobs.scheduler import Steps
 from memengine.model.results import Progress, Tier, no_progress
 from memengine.store import Store
 from memengine.summarize.compressor import Compressor
+from memengine.workers import HERE, Workers
 
 _REPORT_SECONDS = 0.2
 
@@ -74,23 +75,23 @@ class Backlog:
     compressor: Compressor
     indexer: Indexer
     chroma: ChromaMirror
+    copier: Copier
+    workers: Workers
     namespaces: Sequence[str]
     finish: bool
     is_awaited: bool = False
     progress: Progress = no_progress
-    on_cluster: bool = False
     judge: Judge | None = None
     summarized: int = 0
     """How many messages got a summary."""
     _failures: list[MemengineError] = field(default_factory=list)
     _rejected: Rejected = field(default_factory=dict)
     _embedded: int = 0
-    _copy_failed: bool = False
 
     def steps(self, *, summarize: bool = True, embed: bool = True) -> Steps:
         yield
         summarizing = chain.from_iterable(map(self._summarize, self.namespaces if summarize else ()))
-        if self.on_cluster or not embed:  # two jobs would compete for a cluster's processors
+        if not embed:
             yield from summarizing
         if embed:
             with self.store.read() as db:
@@ -104,7 +105,7 @@ class Backlog:
                 save_if_due(self.store, namespace, now=self.is_awaited)
                 yield
             if (batches := self.indexer.batches) > self.chroma.batches or self.finish or self.chroma.is_behind:
-                yield from self.chroma.sync(self.progress, insist=self.finish)
+                yield from self.copier.catch_up(self.progress, insist=self.finish)
                 self.chroma.batches = batches
         if summarize and self.judge:  # it waits for a server, as summarising does
             yield from chain.from_iterable(map(self.judge.steps, self.namespaces))
@@ -117,7 +118,7 @@ class Backlog:
             waiting, started_at = db.archive.unsummarized_counts(namespace), db.meta.version(namespace).revision
         done, total = 0, sum(waiting.values())
         while waiting:
-            outcomes = self.compressor.compress_round(namespace, waiting, finish=self.finish, left=total - done)
+            outcomes = self.compressor.compress_round(namespace, waiting, finish=self.finish, backlog=total)
             for session, outcome in outcomes.items():
                 if isinstance(outcome, SummaryError):
                     self._failures.append(outcome)
@@ -141,7 +142,7 @@ class Backlog:
         with self.store.read() as db:
             total = self._embedded + sum(map(db.chunks.count_to_embed, scope))
         step = no_fork()(partial(self.indexer.embed_batch, scope, tier, self._rejected, bulk=self.finish))
-        with EmbeddingThreads(step, 1 if self.on_cluster else 2) as threads:
+        with EmbeddingThreads(step, 2) as threads:
             for _ in chain(meanwhile, threads.finish()):
                 self.progress("Embedding", done := self._embedded + threads.done, max(done, total))
                 self._copy_meanwhile()
@@ -154,23 +155,16 @@ class Backlog:
         self.progress("Embedding", self._embedded, max(self._embedded, total))
 
     def _read_facts(self, namespace: int) -> Steps:
-        """After the embedding, whose vectors it can use again. Others' adds cannot prolong it."""
-        with self.store.read() as db:
-            total, done = db.facts.count_unread(namespace, READER_VERSION), 0
-        while done < total and not self._rejected:
-            with no_fork():
-                done += self.indexer.facts.read_batch(namespace, bulk=self.finish) or total
-            self.progress("Reading facts", min(done, total), total)
+        """After the embedding, whose vectors it can use again."""
+        workers = self.workers if self.finish else HERE
+        for done, total in () if self._rejected else self.indexer.facts.read_all(namespace, workers, bulk=self.finish):
+            self.progress("Reading facts", done, total)
+            self._copy_meanwhile()
             yield
 
     def _copy_meanwhile(self) -> None:
-        """A Chroma that fails does not hold up the embedding. The last copy tries again, and raises."""
-        if self.finish and not self._copy_failed:
-            try:
-                self.chroma.keep_up()
-            except StoreError as error:
-                _log.info("Chroma waits until all is embedded. %s", error)
-                self._copy_failed = True
+        if self.finish:
+            self.copier.keep_up()
 
 
 @contextmanager

@@ -1,12 +1,13 @@
-"""Summarising and embedding on a Ray cluster, with Ray Data. The store stays with the process that opened it."""
+"""Workers on a Ray cluster. The store stays with the process that opened it."""
 
 import logging
 import os
-import pickle
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from importlib import import_module
+from itertools import cycle
 from math import ceil
 from typing import Any, TypeVar
 
@@ -14,114 +15,117 @@ import numpy as np
 
 from memengine.embed import Vectors
 from memengine.errors import ClusterError, from_extra
-from memengine.summarize.compressor import Spread
 
-T = TypeVar("T")
 R = TypeVar("R")
+Embed = Callable[[Sequence[str]], Vectors]
 
 _PIECES_A_WORKER = 4  # so that none is left alone with the last of the work
 _MIN_PIECE = 64  # texts
+_TRIES = 4  # for a batch whose GPU workers die. Ray itself tries a core's task as often.
+
+_loaded: dict[str, Embed] = {}
+"""In a worker, the model that it used last."""
 
 
 class Cluster:
+    """A core's work is a task, whose process Ray keeps. A GPU has an actor, as a process cannot change its GPU."""
+
     def __init__(self, address: str, device: str) -> None:
         if address == "local":  # despite its name, on any system this keeps the instance to the loopback address
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         with from_extra("ray"):
-            import_module("ray")
-        self._address = address
-        self._device = device
-        self._connected = False
+            self._ray: Any = import_module("ray")
+        self._address, self._device = address, device
+        self._call = self._ray.remote(num_cpus=1)(_call)
+        self._on_gpus: list[Any] = []
+        self._resources: dict[str, float] | None = None
+        self._lock = threading.Lock()
+        self._has_connected = False
 
     @property
-    def spread(self) -> Spread:
-        return Spread(blocks=4_096, run_blocks=256, write=lambda writer, runs: self._map(lambda: writer, runs, gpus=0))
+    def count(self) -> int:
+        return max(1, self._available("CPU"))
 
-    def embed(self, load: Callable[[str], Callable[[Sequence[str]], Vectors]], texts: Sequence[str]) -> Vectors:
-        """`load` is called once in each worker, with its device."""
-        gpus = 0 if self._device == "cpu" else int(self._resources.get("GPU", 0))
+    def start(self, task: Callable[[], R]) -> Callable[[], R]:
+        self._connect()
+        with self._blamed():
+            promise = self._call.remote(task)
+
+        def result() -> R:
+            with self._blamed():
+                found: R = self._ray.get(promise)
+            return found
+
+        return result
+
+    def embed(self, model: str, load: Callable[[str], Embed], texts: Sequence[str]) -> Vectors:
+        """`load` is called once in each worker for each `model`, with the worker's device."""
+        gpus = 0 if self._device == "cpu" else self._available("GPU")
         if self._device.startswith("cuda") and not gpus:
             raise ClusterError(f'The Ray cluster at {self._address!r} has no GPU. Use the device "auto" or "cpu".')
-        size = max(_MIN_PIECE, ceil(len(texts) / (_PIECES_A_WORKER * (gpus or self._cores))))
-        pieces = [texts[start : start + size] for start in range(0, len(texts), size)]
-        return np.concatenate(self._map(partial(load, "cuda" if gpus else "cpu"), pieces, gpus))
+        size = max(_MIN_PIECE, ceil(len(texts) / (_PIECES_A_WORKER * (gpus or self.count))))
+        tasks = [
+            partial(_embed, model, load, "cuda" if gpus else "cpu", texts[start : start + size])
+            for start in range(0, len(texts), size)
+        ]
+        return np.concatenate(self._run_on_gpus(tasks) if gpus else [wait() for wait in [*map(self.start, tasks)]])
 
     def close(self) -> None:
-        if self._connected:
-            import ray
+        self._on_gpus = []
+        if self._has_connected:
+            self._ray.shutdown()
 
-            ray.shutdown()
-
-    @property
-    def _cores(self) -> int:
-        return max(1, int(self._resources.get("CPU", 1)))
-
-    @cached_property
-    def _resources(self) -> dict[str, float]:
-        """Connects, unless the program has done so itself."""
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    def _run_on_gpus(self, tasks: Sequence[Callable[[], R]], tries: int = _TRIES) -> list[R]:
+        actor, gpus = self._ray.remote(num_cpus=0, num_gpus=1)(_GpuWorker), self._available("GPU")
         with self._blamed():
-            import ray
+            if not gpus:
+                raise RuntimeError("its last GPU is gone.")
+            try:
+                self._on_gpus = self._on_gpus or [actor.remote() for _ in range(gpus)]
+                return list(self._ray.get([own.call.remote(task) for own, task in zip(cycle(self._on_gpus), tasks)]))
+            except self._ray.exceptions.RayActorError:
+                self._on_gpus, self._resources = [], None
+                if tries == 1:
+                    raise
+        return self._run_on_gpus(tasks, tries - 1)
 
-            if not ray.is_initialized():
-                own: dict[str, Any] = {"include_dashboard": False}
-                quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-                ray.init(self._address, **quiet, **(own if self._address == "local" else {}))
-                self._connected = True
-            return dict(ray.cluster_resources())
+    def _available(self, resource: str) -> int:
+        return int(self._connect().get(resource, 0))
 
-    def _map(self, make: Callable[[], Callable[[T], R]], tasks: Sequence[T], gpus: int) -> list[R]:
-        """Each worker calls `make` once, and what that returns for each of its tasks."""
-        workers = min(gpus or self._cores, len(tasks))
-        with self._blamed():
-            from ray import data
-
-            settings = data.DataContext.get_current()
-            settings.enable_progress_bars = settings.print_on_execution_start = False
-            logging.getLogger("ray.data").setLevel(logging.ERROR)
-            rows = [{"place": index, "packed": _packed(task)} for index, task in enumerate(tasks)]
-            done = data.from_items(rows, override_num_blocks=min(len(rows), workers * _PIECES_A_WORKER)).map(
-                _Worker,
-                fn_constructor_args=(make,),
-                compute=data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
-                num_cpus=1,
-                num_gpus=min(gpus, 1),
-            )
-            results = sorted(done.iter_rows(), key=lambda row: row["place"])
-            if failure := next(filter(None, (row["failure"] for row in results)), None):
-                raise RuntimeError(failure)
-        return [pickle.loads(row["packed"]) for row in results]
+    def _connect(self) -> dict[str, float]:
+        """Unless the program has done so itself. Returns the cluster's resources."""
+        with self._lock, self._blamed():
+            if not self._ray.is_initialized():
+                own = {"include_dashboard": False} if self._address == "local" else {}
+                self._ray.init(self._address, logging_level=logging.ERROR, log_to_driver=False, **own)
+                self._has_connected = True
+            self._resources = self._resources or dict(self._ray.cluster_resources())
+            return self._resources
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            cause = str(error).strip().partition("\n")[0]
+            cause = str(getattr(error, "cause", None) or error).strip().partition("\n")[0]
             raise ClusterError(
                 f"Ray at {self._address!r} failed: {cause} Nothing is lost. Check the address, and that every node "
                 "has this version of memengine and the model; or flush without `ray`."
             ) from error
 
 
-class _Worker:
-    def __init__(self, make: Callable[[], Callable[[Any], Any]]) -> None:
-        self._make = make
-
-    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        try:
-            return {**row, "packed": _packed(self._call(pickle.loads(row["packed"]))), "failure": ""}
-        except Exception as error:  # noqa: BLE001 - raised by the driver; Ray would bury it under its own reports
-            return {**row, "failure": f"{type(error).__name__}: {error}"}
-
-    @cached_property
-    def _call(self) -> Callable[[Any], Any]:
-        """Not made in the constructor, whose failure Ray would answer by starting the worker again."""
-        return self._make()
+def _call(task: Callable[[], R]) -> R:
+    return task()
 
 
-def _packed(value: object) -> bytes:
-    """Ray Data holds columns of plain values."""
-    from ray import cloudpickle
+class _GpuWorker:
+    def call(self, task: Callable[[], R]) -> R:
+        return task()
 
-    return bytes(cloudpickle.dumps(value))  # type: ignore[no-untyped-call]
+
+def _embed(model: str, load: Callable[[str], Embed], device: str, texts: Sequence[str]) -> Vectors:
+    if model not in _loaded:
+        _loaded.clear()
+        _loaded[model] = load(device)
+    return _loaded[model](texts)

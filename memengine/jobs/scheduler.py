@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import islice
@@ -63,6 +63,8 @@ class Scheduler:
                     if self._stopping:
                         raise closed_early()
             finally:
+                if isinstance(steps, Generator):
+                    steps.close()  # the future's traceback would keep it, with all that it holds
                 with self._changed:
                     self._flushing -= held
 

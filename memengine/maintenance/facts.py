@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import regex
 
 from memengine.errors import InvalidInputError
-from memengine.index.reading import is_remembered
+from memengine.index.candidates import is_remembered
 from memengine.ingest.versions import note_forgotten
 from memengine.maintenance.edit import replace_everywhere
 from memengine.maintenance.forget import blank_quotations_of, forget

@@ -11,6 +11,7 @@ import regex
 from memengine.errors import StoreError
 from memengine.index import keywords
 from memengine.index.chroma.mirror import ChromaMirror
+from memengine.index.saving import save_if_due
 from memengine.ingest.forgotten import record
 from memengine.model import recalled, rendering
 from memengine.model.identity import has_uuid, is_copy
@@ -186,7 +187,14 @@ def purge(engine: "Engine", timeout: float, progress: Progress) -> None:
             f"{store.folder} is purged, but the Chroma server cannot be reached and may still hold vectors of "
             "forgotten text. Purge again when it is back."
         )
-    engine.scheduler.submit(engine.chroma.sync(progress)).result()
+    with store.read() as db:
+        namespaces = db.archive.namespaces()
+    for namespace in namespaces:  # with its sketch, a large one is searched quickly while Chroma is empty
+        save_if_due(store, namespace, now=True)
+    if not engine.copier.has_much:
+        engine.scheduler.submit(engine.chroma.sync(progress)).result()
+    elif engine.settings.background:
+        engine.copier.start()
 
 
 def _discard_vectors(engine: "Engine") -> bool:

@@ -12,7 +12,7 @@ from memengine.model.message import DOCUMENT
 from memengine.model.results import Tier
 from memengine.model.section import Section
 from memengine.store.rows import Analysis, EntryText, Session, Stored, Tags, read_timestamp
-from memengine.store.sql import AMONG, Queries, insert, key_list, reporting_corruption, tuples
+from memengine.store.sql import AMONG, Queries, insert, insert_all, key_list, reporting_corruption, tuples
 
 LISTED = {
     "key": "i8",
@@ -86,11 +86,13 @@ class Entries(Queries):
 
     def record_dropped(self, session: Session, dropped: Mapping[int, Sequence[str]]) -> None:
         """`dropped` has the terms that a summary left out of each message, by its key."""
-        self._db.executemany(
-            "INSERT OR REPLACE INTO dropped (rowid, terms) SELECT key, ? FROM entries WHERE message = ? AND "
-            "item IS NULL",
-            [(scoped(session.namespace, "archive", terms), message) for message, terms in dropped.items()],
-        )
+        query = f"SELECT key, message FROM entries WHERE message {AMONG} AND +item IS NULL"
+        rows = [
+            (key, scoped(session.namespace, "archive", dropped[message]))
+            for key, message in tuples(self._db, query, (key_list(dropped),))
+        ]
+        self._db.execute(f"DELETE FROM dropped WHERE rowid {AMONG}", (key_list(key for key, _ in rows),))
+        insert_all(self._db, "dropped", ("rowid", "terms"), rows)
 
     def has_dropped(self, session: Session, message: int, terms: Sequence[str]) -> bool:
         query = "SELECT 1 FROM dropped WHERE rowid = ? AND terms = ?"
@@ -226,7 +228,8 @@ class Entries(Queries):
 
 def scoped(namespace: int, tier: Tier, found: Iterable[str]) -> str:
     """Terms marked with their namespace and tier, so that neither shares postings or statistics."""
-    return " ".join(f"{namespace}{tier[0]}:{term}" for term in found)
+    mark = f"{namespace}{tier[0]}:"
+    return " ".join([mark + term for term in found])
 
 
 def _tier(item: int | None) -> Tier:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from memengine.model.message import Message
 from memengine.model.results import Item, Kind
 from memengine.store.rows import read_item, read_message
-from memengine.store.sql import AMONG, Queries, key_list, tuples
+from memengine.store.sql import AMONG, Queries, insert_all, key_list, look_up, tuples
 
 
 class Reading(NamedTuple):
@@ -41,7 +41,6 @@ class Unread(NamedTuple):
     previous: Message | None
     """The one before it in its session, if this is the user's."""
     item: Item | None
-    summarizer: str | None
 
 
 _ORIGIN = "e.key AS entry, e.session, e.message, e.item, e.time, e.speaker"
@@ -56,24 +55,34 @@ class Facts(Queries):
             found += (key for (key,) in self._db.execute(query, (namespace, version, limit - len(found))))
         return found
 
+    def still_unread(self, entries: Iterable[int], reader: int) -> list[int]:
+        query = f"SELECT key FROM entries WHERE key {AMONG} AND reader < ?"
+        return [key for (key,) in tuples(self._db, query, (key_list(entries), reader))]
+
     def count_unread(self, namespace: int, reader: int) -> int:
         query = "SELECT count(*) FROM entries WHERE namespace = ? AND reader < ?"
         return int(self._db.execute(query, (namespace, reader)).fetchone()[0])
 
     def sources(self, entries: Iterable[int]) -> Iterator[Unread]:
+        """The default summariser's items are left out: they are statements of their messages."""
         rows = self._db.execute(
-            f"SELECT {_ORIGIN}, m.*, u.summarizer FROM entries e CROSS JOIN messages m ON m.key = e.message "
-            f"LEFT JOIN summaries u ON u.key = m.summary AND e.item WHERE e.key {AMONG} ORDER BY e.key",
+            f"SELECT {_ORIGIN}, m.*, (SELECT max(key) FROM messages WHERE session = m.session AND key < m.key) "
+            "AS previous FROM entries e CROSS JOIN messages m ON m.key = e.message "
+            f"LEFT JOIN summaries u ON u.key = m.summary AND e.item WHERE e.key {AMONG} "
+            "AND coalesce(u.summarizer, '') NOT GLOB 'extractive*' ORDER BY e.key",
             (key_list(entries),),
-        )
-        for row in rows.fetchall():
-            origin, message = Origin(*row[:6]), read_message(row)
+        ).fetchall()
+        messages = {row["key"]: read_message(row) for row in rows}
+        for row in rows:
+            origin, message = Origin(*row[:6]), messages[row["key"]]
             if origin.item:
                 item = self._db.execute("SELECT * FROM items WHERE key = ?", (origin.item,)).fetchone()
-                yield Unread(origin, message, None, read_item(self._db, item), row["summarizer"])
+                yield Unread(origin, message, None, read_item(self._db, item))
+            elif message.role == "user":
+                previous = messages.get(row["previous"]) or self.previous(origin.session, origin.message)
+                yield Unread(origin, message, previous, None)
             else:
-                previous = self.previous(origin.session, origin.message) if message.role == "user" else None
-                yield Unread(origin, message, previous, None, None)
+                yield Unread(origin, message, None, None)
 
     def previous(self, session: int, message: int) -> Message | None:
         query = "SELECT * FROM messages WHERE session = ? AND key < ? ORDER BY key DESC LIMIT 1"
@@ -97,11 +106,8 @@ class Facts(Queries):
         entries = sorted(key for (key,) in marked)
         if self._db.execute(f"DELETE FROM facts WHERE entry {AMONG}", (key_list(entries),)).rowcount:
             self._snapshot.meta.note_change(namespace)
-        self._db.executemany(
-            f"INSERT INTO facts (namespace, entry, {', '.join(Reading._fields)}) "
-            f"VALUES (?, ?{', ?' * len(Reading._fields)})",
-            [(namespace, entry, *reading) for entry in entries for reading in found[entry]],
-        )
+        rows = [(namespace, entry, *reading) for entry in entries for reading in found[entry]]
+        insert_all(self._db, "facts", ("namespace", "entry", *Reading._fields), rows)
         self._snapshot.meta.note_addition(namespace)
 
     def listing(self, namespace: int, after: int, limit: int) -> tuple[list[int], list[tuple[Origin, Reading]]]:
@@ -139,8 +145,7 @@ class Facts(Queries):
 
     def known(self, digests: Iterable[str]) -> dict[str, bytes]:
         """The vectors of those statements that have one already."""
-        query = "SELECT vector FROM facts WHERE digest = ? AND vector IS NOT NULL LIMIT 1"
-        return {digest: vector for digest in digests for (vector,) in self._db.execute(query, (digest,))}
+        return look_up(self._db, "SELECT vector FROM facts WHERE digest = wanted AND vector IS NOT NULL", digests)
 
     def items(self, message: int) -> dict[str, int]:
         """The entries of the items whose last source a message is, by their texts."""

@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from memengine.errors import StoreError
 
@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from memengine.store.snapshot import Snapshot
 
 Connection = sqlite3.Connection
+K = TypeVar("K")
 
 AMONG = "IN (SELECT value FROM json_each(?))"
 """A test against a `key_list`."""
+_ROWS = 200  # in one statement
 _NOT_TEXT = "Could not decode to UTF-8"  # an error of Python's module, which has no code
 
 
@@ -72,6 +74,27 @@ def insert(db: Connection, table: str, **columns: object) -> int:
     """Insert one row, and return its key."""
     statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
     return db.execute(statement, tuple(columns.values())).lastrowid or 0
+
+
+def insert_all(db: Connection, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Many rows to a statement: after each statement, this thread may have to wait its turn for the interpreter."""
+    for values, parameters in _as_values(rows):
+        db.execute(f"INSERT INTO {table} ({', '.join(columns)}) {values}", parameters)
+
+
+def look_up(db: Connection, query: str, keys: Iterable[K]) -> dict[K, Any]:
+    """For each key, the first value that `query` gives, if any. It calls the key `wanted`."""
+    found: dict[K, Any] = {}
+    for values, parameters in _as_values([(key,) for key in keys]):
+        pairs = f"WITH keys (wanted) AS ({values}) SELECT wanted, ({query}) AS value FROM keys WHERE value IS NOT NULL"
+        found.update(tuples(db, pairs, parameters))
+    return found
+
+
+def _as_values(rows: Sequence[Sequence[object]]) -> Iterator[tuple[str, list[object]]]:
+    for some in (rows[start : start + _ROWS] for start in range(0, len(rows), _ROWS)):
+        marks = f"({', '.join('?' * len(some[0]))})"
+        yield f"VALUES {', '.join([marks] * len(some))}", [value for row in some for value in row]
 
 
 def tuples(db: Connection, query: str, parameters: Sequence[object]) -> Iterator[tuple[Any, ...]]:

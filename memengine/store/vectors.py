@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from memengine.model.results import Tier
 from memengine.store.rows import END, Chunk
-from memengine.store.sql import AMONG, Queries, key_list, reporting_corruption, tuples
+from memengine.store.sql import AMONG, Queries, insert_all, key_list, look_up, reporting_corruption, tuples
 
 Vectors = NDArray[np.float32]
 Table = Literal["chunks", "staged_chunks"]
@@ -45,18 +45,15 @@ class Chunks(Queries):
 
     def put(self, found: Mapping[int, Sequence[Chunk]]) -> None:
         """Store each entry's chunks, unless it was deleted or embedded elsewhere meanwhile."""
-        for entry, own in found.items():
-            if self._db.execute("UPDATE entries SET embedded = 1 WHERE key = ? AND NOT embedded", (entry,)).rowcount:
-                self._insert("chunks", entry, own)
-        for (namespace,) in self._db.execute(
-            f"SELECT DISTINCT namespace FROM entries WHERE key {AMONG}", (key_list(found),)
-        ):
+        query = f"UPDATE entries SET embedded = 1 WHERE key {AMONG} AND NOT embedded RETURNING key, namespace"
+        marked = dict(tuples(self._db, query, (key_list(found),)))
+        self._insert("chunks", {entry: own for entry, own in found.items() if entry in marked})
+        for namespace in set(marked.values()):
             self._snapshot.meta.note_addition(namespace)
 
     def known(self, table: Table, digests: Iterable[bytes]) -> dict[bytes, bytes]:
         """The vectors of those texts that were embedded before."""
-        query = f"SELECT digest, vector FROM {table} WHERE digest = ? LIMIT 1"
-        return {row["digest"]: row["vector"] for digest in digests for row in self._db.execute(query, (digest,))}
+        return look_up(self._db, f"SELECT vector FROM {table} WHERE digest = wanted", digests)
 
     def edition(self) -> int:
         """A number that moves when all vectors are replaced, perhaps by ones of another length."""
@@ -76,6 +73,9 @@ class Chunks(Queries):
     def newest(self) -> int:
         """The highest chunk key in the store, or 0 if it has no vectors."""
         return int(self._db.execute("SELECT coalesce(max(key), 0) FROM chunks").fetchone()[0])
+
+    def oldest(self) -> int:
+        return int(self._db.execute("SELECT coalesce(min(key), 0) FROM chunks").fetchone()[0])
 
     def owners(self, namespace: int, tier: Tier, after: int, entries: int) -> NDArray[np.void]:
         """The "key" and the "entry" of each chunk of a tier that came after `after`. The tier has so many `entries`."""
@@ -115,7 +115,9 @@ class Chunks(Queries):
         return [PlacedVector(row[0], row[1], row[2], vector) for row, vector in zip(rows, decoded, strict=True)]
 
     def count_after(self, key: int) -> int:
-        return int(self._db.execute("SELECT count(*) FROM chunks WHERE key > ?", (key,)).fetchone()[0])
+        # An index has fifty rows where the table has one.
+        source = "chunks INDEXED BY chunks_by_entry" if self.newest() - key > key / 50 else "chunks"
+        return int(self._db.execute(f"SELECT count(*) FROM {source} WHERE key > ?", (key,)).fetchone()[0])
 
     def stale(self, limit: int) -> list[int]:
         return [row["key"] for row in self._db.execute("SELECT key FROM stale_chunks LIMIT ?", (limit,))]
@@ -136,7 +138,7 @@ class Chunks(Queries):
     def stage(self, entry: int, own: Sequence[Chunk]) -> None:
         """Stage an entry's chunks, unless it was deleted meanwhile."""
         if self._db.execute(f"SELECT 1 {_WAITING} AND key = ?", (entry,)).fetchone():
-            self._insert("staged_chunks", entry, own)
+            self._insert("staged_chunks", {entry: own})
 
     def has_staged(self) -> bool:
         return self._db.execute("SELECT 1 FROM staged_chunks LIMIT 1").fetchone() is not None
@@ -152,9 +154,9 @@ class Chunks(Queries):
         self._db.execute("UPDATE entries SET embedded = 1 WHERE key IN (SELECT entry FROM staged_chunks)")
         self.clear_staged()
 
-    def _insert(self, table: Table, entry: int, own: Sequence[Chunk]) -> None:
-        statement = f"INSERT INTO {table} (entry, start, stop, vector, digest) VALUES (?, ?, ?, ?, ?)"
-        self._db.executemany(statement, [(entry, *chunk) for chunk in own])
+    def _insert(self, table: Table, found: Mapping[int, Sequence[Chunk]]) -> None:
+        rows = [(entry, *chunk) for entry, own in found.items() for chunk in own]
+        insert_all(self._db, table, ("entry", *Chunk._fields), rows)
 
 
 def encode(vectors: Vectors) -> list[bytes]:

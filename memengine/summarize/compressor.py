@@ -1,79 +1,61 @@
 """Finding the blocks that are ready, sharing them out to threads or processes, and committing their summaries."""
 
-import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, tee
-from pickle import PicklingError
 from typing import NamedTuple
 
-from memengine.concurrency import in_thread
+from memengine.concurrency import no_fork
 from memengine.errors import SummaryError
-from memengine.index.analysis import analyse_message, analyse_summary
-from memengine.model.results import Summary
+from memengine.index.analysis import analyse_message
 from memengine.store import Session, Snapshot, Store, Stored
 from memengine.summarize import blocks
-from memengine.summarize.writer import FLOOR_TOKENS, Account, Run, Writer, Written
+from memengine.summarize.writer import FLOOR_TOKENS, Account, Analysed, Run, Writer, Written
 from memengine.text.tokens import TokenCounter
-
-_log = logging.getLogger(__name__)
+from memengine.workers import HERE, MIN_MESSAGES, Threads, Workers, in_order
 
 Outcomes = dict[Session, int | SummaryError]
 """For each session that a round came to, how many messages were taken, or why a block failed."""
 
-
-def _here(writer: Writer, runs: Sequence[Run]) -> Iterable[Written]:
-    return map(writer, runs)
+_BULK_RUN_BLOCKS, _BLOCKS_A_WORKER = 16, 64
+_TASK_BLOCKS = 8  # short runs go to a worker together, and are committed together
+_MIN_RATIO_APART = 0.03  # below it, blocks have to save up for an item over more than a run
 
 
 @dataclass(frozen=True)
 class Spread:
-    blocks: int = 1
-    """The most in a round."""
+    workers: Workers = HERE
+    blocks_a_worker: int = 1
+    """In a round."""
     run_blocks: int = 1
     """The most in a run. A session's blocks are budgeted one after another, so only whole runs are shared out."""
-    runs_a_session: int = 1
-    """With more than one, each is budgeted as if those before it will spend all that they may."""
-    least_messages: int = 0
-    """A smaller backlog is not worth starting it for."""
-    write: Callable[[Writer, Sequence[Run]], Iterable[Written]] = _here
+    runs_a_session: int | None = 1
+    """With more than one, each is budgeted as if those before it will spend all that they may.
+
+    With None there is no limit, and a run spends only its own share: the result does not depend on the workers.
+    """
+    is_quick: bool = False
+    """A block takes less time than a commit may, and a fork can wait for it."""
 
 
 ONE_BY_ONE = Spread()
-QUICK = Spread(blocks=8, run_blocks=8)
-"""For the extractive summariser, which takes less time for a block than a commit may."""
+QUICK = Spread(blocks_a_worker=8, run_blocks=8, is_quick=True)
 
 
-def threads(count: int) -> Spread:
+def on_threads(count: int) -> Spread:
     """For a summariser that waits for a server."""
-
-    def write(writer: Writer, runs: Sequence[Run]) -> Iterable[Written]:
-        started = [in_thread(partial(writer, run)) for run in runs]
-        return (each.result() for each in started)
-
-    return Spread(blocks=count, runs_a_session=count, write=write) if count > 1 else ONE_BY_ONE
+    return Spread(Threads(count), runs_a_session=count) if count > 1 else ONE_BY_ONE
 
 
-def processes(count: int) -> Spread:
-    """joblib's workers do not import the caller's script again, as those of `multiprocessing` would."""
-
-    def write(writer: Writer, runs: Sequence[Run]) -> Iterable[Written]:
-        from joblib import Parallel, delayed
-
-        try:
-            return list(Parallel(n_jobs=count, idle_worker_timeout=10)(delayed(writer)(run) for run in runs))
-        except (PicklingError, RuntimeError, OSError) as error:
-            _log.warning("Summarising goes on in one process, as the others failed: %r. Set workers=1.", error)
-            return _here(writer, runs)
-
-    return Spread(blocks=16 * count, run_blocks=8, least_messages=2_000, write=write)
+def in_bulk(workers: Workers, ratio: float, *, is_quick: bool) -> Spread:
+    is_apart = is_quick and ratio >= _MIN_RATIO_APART
+    return Spread(workers, _BLOCKS_A_WORKER, _BULK_RUN_BLOCKS, None if is_apart else 1, is_quick)
 
 
 class _Job(NamedTuple):
     session: Session
-    blocks: list[list[Stored]]
     run: Run
 
 
@@ -100,46 +82,60 @@ class Compressor:
             raise outcome
         return outcome
 
-    def compress_round(self, namespace: str, sessions: Iterable[Session], *, finish: bool, left: int) -> Outcomes:
-        """Summarise the first blocks of these sessions, which have `left` messages pending."""
-        spread = self.bulk if self.bulk and finish and left >= self.bulk.least_messages else self.usual
+    def compress_round(self, namespace: str, sessions: Iterable[Session], *, finish: bool, backlog: int) -> Outcomes:
+        """Summarise the first blocks of these sessions, which had `backlog` messages pending when the work began."""
+        spread = self.bulk if self.bulk and finish and backlog >= MIN_MESSAGES else self.usual
         return self._round(namespace, list(sessions), finish, spread)
 
     def _round(self, namespace: str, sessions: Sequence[Session], finish: bool, spread: Spread) -> Outcomes:
         taken: dict[Session, int] = {}
         failed: dict[Session, SummaryError] = {}
         jobs: list[_Job] = []
-        available = spread.blocks
+        available = spread.blocks_a_worker * spread.workers.count or spread.run_blocks
         with summarizing_lock(self.store, sessions[0]):
             with self.store.read() as db:
                 planned_at = db.meta.version(namespace).revision
                 for session in sessions:
                     taken[session] = 0
-                    for job in islice(self._jobs(db, namespace, session, finish, spread), available):
+                    for job in self._jobs(db, namespace, session, finish, spread):
                         jobs.append(job)
-                        available -= len(job.blocks)
+                        if (available := available - len(job.run.blocks)) <= 0:
+                            break
                     if available <= 0:
                         break
-            results = spread.write(self.writer, [job.run for job in jobs]) if jobs else []
-            for job, (written, error) in zip(jobs, results, strict=True):
-                if job.session not in failed:  # a block's allowance counts on the shares of those before it
-                    taken[job.session] += self._commit(job, written, planned_at)
-                if error:
-                    failed.setdefault(job.session, error)
+            for own, results in in_order(spread.workers, self._tasks(jobs, spread)):
+                done = []
+                for job, (written, error) in zip(own, results, strict=True):
+                    if job.session not in failed:  # a block's allowance counts on the shares of those before it
+                        done.append((job, written))
+                        taken[job.session] += sum(len(summary.message_ids) for summary, _ in written)
+                    if error:
+                        failed.setdefault(job.session, error)
+                self._commit(done, planned_at)
         return {**taken, **failed}
 
     def _jobs(self, db: Snapshot, namespace: str, session: Session, finish: bool, spread: Spread) -> Iterator[_Job]:
         ready = self._ready(db, session, finish)
         account = None
-        for _ in range(spread.runs_a_session):
-            if not (taken := list(islice(ready, spread.run_blocks))):
-                return
+        for taken in islice(iter(lambda: list(islice(ready, spread.run_blocks)), []), spread.runs_a_session):
             account = account or _account(db, session)
-            said = [[stored.message for stored in block] for block in taken]
-            sized = [(messages, blocks.size(messages, self.count)) for messages in said]
-            yield _Job(session, taken, Run(namespace, session.name, sized, account))
-            for _, tokens in sized:
-                account = account.after(self.ratio * tokens, account.allowance(self.ratio * tokens))
+            if spread.runs_a_session is None and account.share:
+                account = account.without_savings()
+            yield _Job(session, Run(namespace, session.name, taken, account))
+            if spread.runs_a_session is None:
+                account = Account(FLOOR_TOKENS, FLOOR_TOKENS)
+            elif spread.runs_a_session > 1:
+                for block in taken:
+                    share = self.ratio * blocks.size((stored.message for stored in block), self.count)
+                    account = account.after(share, account.allowance(share))
+
+    def _tasks(self, jobs: list[_Job], spread: Spread) -> Iterator[tuple[list[_Job], Callable[[], list[Written]]]]:
+        together: list[_Job] = []
+        for job in jobs:
+            together.append(job)
+            if not spread.is_quick or job is jobs[-1] or sum(len(each.run.blocks) for each in together) >= _TASK_BLOCKS:
+                yield together, partial(_write, self.writer, [each.run for each in together], spread.is_quick)
+                together = []
 
     def _ready(self, db: Snapshot, session: Session, finish: bool) -> Iterator[list[Stored]]:
         pending, fenced = db.archive.first_unsummarized_run(session)
@@ -150,19 +146,21 @@ class Compressor:
             pending = islice(pending, len(block), None)
             yield block
 
-    def _commit(self, job: _Job, written: list[Summary], planned_at: int) -> int:
-        """Returns how many messages the summaries cover."""
-        if not written:
-            return 0
-        done = list(zip(job.blocks, written, strict=False))
-        analyses = [analyse_summary(summary.items, block, tag=True) for block, summary in done]
+    def _commit(self, done: list[tuple[_Job, Analysed]], planned_at: int) -> None:
+        if not any(written for _, written in done):
+            return
         with self.store.write() as db:
-            for (block, summary), analysis in zip(done, analyses, strict=True):
-                db.summaries.commit(job.session, block, summary, self.ratio * summary.source_tokens, *analysis)
-            # Messages whose share they counted on may be forgotten by now.
-            if db.meta.version(job.run.namespace).revision != planned_at:
-                restore_ratio(db, job.session)
-        return sum(len(summary.message_ids) for summary in written)
+            for job, written in done:
+                for block, (summary, analysis) in zip(job.run.blocks, written, strict=False):
+                    db.summaries.commit(job.session, block, summary, self.ratio * summary.source_tokens, *analysis)
+                # Messages whose share they counted on may be forgotten by now.
+                if db.meta.version(job.run.namespace).revision != planned_at:
+                    restore_ratio(db, job.session)
+
+
+def _write(writer: Writer, runs: Sequence[Run], is_quick: bool) -> list[Written]:
+    with no_fork() if is_quick else nullcontext():
+        return [writer(run) for run in runs]
 
 
 def summarizing_lock(store: Store, session: Session) -> AbstractContextManager[None]:

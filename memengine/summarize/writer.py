@@ -1,17 +1,19 @@
-"""Blocks to checked summaries. Nothing here touches the store, so it can run in another process."""
+"""Blocks to checked and analysed summaries. Nothing here touches the store, so it can run in another process."""
 
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple, Protocol
 
 from memengine.errors import SummaryError
+from memengine.index.analysis import SummaryAnalysis, analyse_summary
 from memengine.model import rendering
-from memengine.model.message import Message
 from memengine.model.results import Item, Summary
-from memengine.summarize.blocks import Block, Summarizer, attributed, validate
+from memengine.store import Stored
+from memengine.summarize.blocks import Block, Summarizer, attributed, size, validate
 from memengine.text.terms import terms
 from memengine.text.tokens import TokenCounter
 
@@ -43,17 +45,21 @@ class Account(NamedTuple):
     def after(self, share: float, tokens: int) -> "Account":
         return Account(self.share + share, self.tokens + tokens)
 
+    def without_savings(self) -> "Account":
+        return Account(FLOOR_TOKENS, FLOOR_TOKENS + max(0, ceil(self.tokens - self.share)))
+
 
 class Run(NamedTuple):
-    """Consecutive blocks of one session, each with its size in tokens."""
+    """Consecutive blocks of one session."""
 
     namespace: str
     session: str
-    blocks: list[tuple[list[Message], int]]
+    blocks: list[list[Stored]]
     account: Account
 
 
-Written = tuple[list[Summary], SummaryError | None]
+Analysed = list[tuple[Summary, SummaryAnalysis]]
+Written = tuple[Analysed, SummaryError | None]
 """The summaries of a run's first blocks, and why the next has none."""
 
 
@@ -65,15 +71,17 @@ class Writer:
     first_choice: FirstChoice | None = None
 
     def __call__(self, run: Run) -> Written:
-        written: list[Summary] = []
+        written: Analysed = []
         account = run.account
-        for messages, source_tokens in run.blocks:
-            share = self.ratio * source_tokens
+        for block in run.blocks:
+            messages = [stored.message for stored in block]
+            share = self.ratio * (source_tokens := size(messages, self.count))
             try:
-                written.append(self._summary(run, Block(messages, account.allowance(share), self.count), source_tokens))
+                summary = self._summary(run, Block(messages, account.allowance(share), self.count), source_tokens)
             except SummaryError as error:
                 return written, error
-            account = account.after(share, written[-1].tokens)
+            written.append((summary, analyse_summary(summary.items, block, tag=True)))
+            account = account.after(share, summary.tokens)
         return written, None
 
     def _summary(self, run: Run, block: Block, source_tokens: int) -> Summary:

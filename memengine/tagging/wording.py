@@ -46,7 +46,7 @@ def logits(sentences: Sequence[str]) -> Array:
         return np.empty((0, len(LABELS)), dtype=np.float32)
     vocabulary, network = _model()
     found = list(map(features, sentences))
-    known = [sorted(vocabulary[each] for each in own if each in vocabulary) for own in found]
+    known = [sorted([row for row in map(vocabulary.get, own) if row is not None]) for own in found]
     sizes = np.array(list(map(len, known)))  # never 0: the mark of a sentence's end is always known
     sums = np.add.reduceat(network.first[list(chain.from_iterable(known))], sizes.cumsum() - sizes)
     result = network.finish(sums / np.sqrt(sizes, dtype=np.float32)[:, None])

@@ -148,7 +148,13 @@ def _stemmer() -> Stemmer.Stemmer:
 def by_word(work: Callable[[str], T]) -> Callable[[list[str]], Iterable[T]]:
     """`work` for each word, with a cache. Most words come again, but a long run without spaces must not be kept."""
     cached = lru_cache(_CACHED_WORDS)(work)
-    return lambda words: [cached(word) if len(word) <= _MAX_TERM_LENGTH else work(word) for word in words]
+
+    def for_each(words: list[str]) -> Iterable[T]:
+        if max(map(len, words), default=0) <= _MAX_TERM_LENGTH:
+            return map(cached, words)
+        return [cached(word) if len(word) <= _MAX_TERM_LENGTH else work(word) for word in words]
+
+    return for_each
 
 
 _tokens_by_word, _terms_by_word = by_word(_tokens), by_word(_terms)

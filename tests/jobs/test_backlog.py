@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from memengine import EmbedderError, EmbedderMismatchError, StoreError
+from memengine.index.chroma.mirror import ChromaMirror
 from tests.support import HashEmbedder, notes, quarter, user
 
 
@@ -201,7 +202,7 @@ def test_a_model_that_fails_while_files_are_read_is_reported_by_the_flush(open_m
 
 
 def test_chroma_is_filled_while_the_model_runs(open_memory, monkeypatch):
-    monkeypatch.setattr("memengine.index.chroma.mirror._STEP", 200)
+    monkeypatch.setattr("memengine.jobs.copying._MUCH", 200)
     seals = []
 
     def wait_for_chroma():
@@ -217,13 +218,19 @@ def test_chroma_is_filled_while_the_model_runs(open_memory, monkeypatch):
 
 
 def test_a_copy_to_chroma_that_fails_early_and_succeeds_later_is_no_failure(quick, monkeypatch):
-    def refuse(_):
-        raise StoreError("no room")
+    sync, refused = ChromaMirror.sync, []
 
-    monkeypatch.setattr("memengine.index.chroma.mirror.ChromaMirror.keep_up", refuse)
+    def refuse_once(*given, **named):
+        if not refused:
+            refused.append(True)
+            raise StoreError("no room")
+        return sync(*given, **named)
+
+    monkeypatch.setattr("memengine.jobs.copying._MUCH", 200)
+    monkeypatch.setattr(ChromaMirror, "sync", refuse_once)
     quick.add(notes(900), session="s")
     quick.flush()
-    assert quick.doctor().pending == []
+    assert refused and quick.doctor().pending == []
 
 
 def test_an_interruption_while_files_are_read_does_not_wait_for_the_model(open_memory, open_engine):

@@ -13,7 +13,7 @@ import numpy as np
 from memengine.embed import Vectors
 from memengine.errors import MemengineError, StoreError
 from memengine.index.chroma.places import Folder, Server
-from memengine.model.results import Progress, Tier, no_progress
+from memengine.model.results import Progress, Tier
 from memengine.store import BusyError, PlacedVector, Snapshot, Store
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_STEP = 2_000  # vectors that are copied under one hold of the lock; a search copies no more than one step
+_STEP, _MAX_STEP = 2_000, 20_000  # vectors that are copied under one hold of the lock, as a rule and in bulk
 _TURN_SECONDS = 0.25  # how long a search waits for the lock, and for its turn to write
 _RETRY_SECONDS = 30  # how long searches leave Chroma alone after it failed
 _OUT_OF_STEP = "does not hold what was last written to it"
@@ -48,6 +48,11 @@ class Condition(NamedTuple):
     """Vectors that wait to be copied or deleted."""
 
 
+class Copied(NamedTuple):
+    done: int
+    waiting: int
+
+
 class _ChromaError(Exception):
     """Any failure of Chroma's, which come in many types."""
 
@@ -70,7 +75,7 @@ class ChromaMirror:
         self.batches = 0
         """The indexer's count at the last copy. While they agree, background work need not load Chroma."""
 
-    def sync(self, progress: Progress, *, insist: bool = True) -> Iterator[None]:
+    def sync(self, progress: Progress, *, insist: bool = True, in_bulk: bool = False) -> Iterator[None]:
         """Bring Chroma up to date with SQLite, a step at a time. A server that is down is caught up later."""
         if not self._is_usable():
             return
@@ -80,7 +85,7 @@ class ChromaMirror:
         while insist or time.monotonic() >= self._retry_at:
             try:
                 with self._lock.take(None if insist or self.is_behind else 0):
-                    left = self._healing(lambda: self._advance(goal))
+                    left = self._healing(lambda: self._advance(goal, in_bulk))
             except BusyError:
                 return  # each change of hands reloads the index, and the next flush or search copies the rest
             if left is None:
@@ -92,14 +97,13 @@ class ChromaMirror:
                 return
             yield
 
-    def keep_up(self) -> None:
-        """Take one step, if a whole one is waiting."""
-        if self.is_behind:
-            return
+    def progress(self) -> Copied:
+        """By the chunks' keys, so deleted ones count too. It is quick."""
         with self._store.read() as db:
-            waiting = db.chunks.count_after(self._state(db).upto)
-        if waiting >= _STEP:
-            next(self.sync(no_progress, insist=False), None)
+            state, edition, newest = self._state(db), db.chunks.edition(), db.chunks.newest()
+            start = db.chunks.oldest() - 1 if newest else 0
+        upto = min(max(state.upto, start), newest) if self._is_current(state, edition) and not state.dirty else start
+        return Copied(upto - start, newest - upto)
 
     def nearest(self, tier: Tier, vector: Vectors, count: int, namespace: int | None) -> dict[int, float] | None:
         """The nearest chunks' cosines: of one namespace, or much faster of them all. None if it cannot say now."""
@@ -217,13 +221,16 @@ class ChromaMirror:
         )
         self._retry_at, self.is_behind = time.monotonic() + _RETRY_SECONDS, True
 
-    def _advance(self, goal: int) -> int:
+    def _advance(self, goal: int, in_bulk: bool) -> int:
         """Take a step, if there is one to take. Returns how many vectors are left."""
         if not self._left(self._usable_state(to_load=False)):
             return 0
-        return self._left(self._step(self._usable_state(to_load=True)), goal)
+        state = self._usable_state(to_load=True)
+        # Each step ends with a checksum of the whole graph, so steps grow with it.
+        size = min(max(2 * _STEP, self.progress().done // 10), _MAX_STEP) if in_bulk else _STEP
+        return self._left(self._step(state, size=size), goal)
 
-    def _step(self, state: _State, timeout: float | None = None) -> _State:
+    def _step(self, state: _State, timeout: float | None = None, size: int = _STEP) -> _State:
         """Copy and delete some."""
         if not state.folder or not self._left(state):
             return state
@@ -233,24 +240,24 @@ class ChromaMirror:
         with self._place.changing(state.folder, mark):
             collections = self._opened(state)
             with self._store.read() as db:
-                step = min(_STEP, self._place.client(state.folder, state).get_max_batch_size())
-                rows, stale = db.chunks.after(state.upto, step), db.chunks.stale(step)
+                rows, stale = db.chunks.after(state.upto, size), db.chunks.stale(_STEP)
+            batch = self._place.client(state.folder, state).get_max_batch_size()
             for tier, collection in collections.items():
-                self._write(collection, [row for row in rows if row.tier == tier], stale)
+                self._write(collection, [row for row in rows if row.tier == tier], stale, batch)
             collections["archive"].modify(metadata={"mark": mark})
         state = replace(state, upto=rows[-1].key if rows else state.upto, writes=state.writes + 1, mark=mark)
         self._save(state, stale)
         self._place.wrote(state)
         return state
 
-    def _write(self, collection: "Collection", rows: list[PlacedVector], stale: list[int]) -> None:
-        if stale:
-            collection.delete(ids=[str(key) for key in stale])
-        if rows:
+    def _write(self, collection: "Collection", rows: list[PlacedVector], stale: list[int], batch: int) -> None:
+        for start in range(0, len(stale), batch):
+            collection.delete(ids=[str(key) for key in stale[start : start + batch]])
+        for some in (rows[start : start + batch] for start in range(0, len(rows), batch)):
             collection.upsert(
-                ids=[str(row.key) for row in rows],
-                embeddings=np.array([row.vector for row in rows]),
-                metadatas=[{"namespace": row.namespace} for row in rows],
+                ids=[str(row.key) for row in some],
+                embeddings=np.array([row.vector for row in some]),
+                metadatas=[{"namespace": row.namespace} for row in some],
             )
             self._place.filled(collection)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from memengine.index.reading import REMEMBERED
+from memengine.index.candidates import REMEMBERED
 from memengine.ingest.conversation import Found
 from memengine.ingest.formats import turns
 from memengine.ingest.records import Groups, Record
