@@ -76,7 +76,7 @@ def purging(question: str, store: Path) -> dict[str, float]:
         tempfile.TemporaryDirectory(dir=store.parent) as scratch,
         Memory(shutil.copytree(store, Path(scratch, "copy")), reranker="none") as memory,
     ):
-        memory.forget("7")
+        memory.forget(session="7")
         return {
             "purge, s": timed(memory.purge),
             "the first recall after it, s": timed(partial(memory.recall, question)),

@@ -94,9 +94,9 @@ class Settings(BaseModel):
     @field_validator("device")
     @classmethod
     def _device(cls, value: str) -> str:
-        if re.fullmatch(r"auto|cpu|cuda(:\d+)?", value):
+        if re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", value):
             return value
-        raise ValueError(f'is {value!r}; give "auto", "cpu", "cuda" or a GPU such as "cuda:1"')
+        raise ValueError(f'is {value!r}; give "auto", "cpu", "mps", "cuda" or a GPU such as "cuda:1"')
 
     @field_validator("chroma_url", mode="before")
     @classmethod

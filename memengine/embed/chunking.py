@@ -1,5 +1,6 @@
 """Cutting long texts into chunks that a model reads whole, and grouping chunks into batches."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
 from memengine.text.sentences import Span, sentence_spans
@@ -8,6 +9,8 @@ MAX_CHUNK_LENGTH = 128
 """In tokens. One sentence is lost in the vector of many others, whatever length the model accepts."""
 
 _OVERLAP = 0.15
+_PADDING = 0.1
+_SMALL_BATCH = 4_096  # tokens; a GPU takes as long to start on it as to do it
 
 
 def chunk(text: str, count: Callable[[str], int], limit: int) -> list[Span]:
@@ -48,10 +51,15 @@ def _windows(pieces: list[tuple[Span, int]], limit: int) -> Iterator[Span]:
 
 
 def batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
-    """Places in `lengths`, longest first. Padded to its longest, a batch holds `tokens` at most, or one text."""
+    """Places in `lengths`, longest first. Padded to its longest, a batch holds `tokens` at most, or one text.
+
+    A large batch also ends before a text that would be much padded.
+    """
     order = sorted(range(len(lengths)), key=lambda place: -lengths[place])
     start = 0
     while start < len(order):
-        size = max(1, tokens // max(1, lengths[order[start]]))
+        longest = max(1, lengths[order[start]])
+        alike = bisect_right(order, -(1 - _PADDING) * longest, start, key=lambda place: -lengths[place]) - start
+        size = max(1, min(tokens // longest, max(alike, _SMALL_BATCH // longest)))
         yield order[start : start + size]
         start += size

@@ -1,4 +1,4 @@
-"""Choosing between the CPU and CUDA."""
+"""Choosing between the CPU, CUDA and Apple's MPS, which is used only on request."""
 
 import ctypes
 import logging
@@ -24,7 +24,12 @@ def resolve_device(device: str) -> str:
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if device == "auto" and not gpus:
         return "cpu"
-    if int(device.partition(":")[2] or 0) >= gpus:
+    if device == "mps":
+        if not torch.backends.mps.is_available():
+            raise EmbedderError(
+                'The device "mps" was asked for, but torch finds no Apple GPU. Use the device "auto" or "cpu".'
+            )
+    elif int(device.partition(":")[2] or 0) >= gpus:
         cause = f"torch sees {gpus} CUDA devices" if torch.version.cuda else "this torch is built without CUDA"
         raise EmbedderError(
             f'The device {device!r} was asked for, but {cause}. Use the device "auto" or "cpu", '

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 
 from memengine.embed import DEFAULT_RERANKER, Embedder, Reranker
 from memengine.embed.device import load_on
-from memengine.embed.prepare import halve
+from memengine.embed.prepare import for_a_gpu, halve
 from memengine.embed.sentence import SentenceEmbedder, SentenceReranker
 from memengine.errors import EmbedderError
 
@@ -61,7 +61,7 @@ def _load(name: str, device: str, precision: Precision) -> Embedder:
         return fastest_embedder(name, partial(_in_torch, name, device))
     embedder = _in_torch(name, device)
     if precision == "auto" and embedder.on_gpu:
-        halve(embedder)
+        halve(embedder := for_a_gpu(embedder))
     return embedder
 
 

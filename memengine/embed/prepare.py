@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from memengine.embed import Embedder, Vectors
+from memengine.embed.gpu import GpuEmbedder
 from memengine.embed.onnx_embedder import FastEmbedder, FastReranker, Prepared
 from memengine.embed.prompts import Prompts
 from memengine.embed.sentence import SentenceEmbedder, SentenceReranker
@@ -51,6 +52,7 @@ _QUESTIONS = ["What must stay out of the recipes?", "How much was the invoice?",
 
 _MAX_SCORE_ERROR = 0.08  # of the scores' spread
 MIN_MEAN_COSINE, MIN_COSINE = 0.99, 0.98
+_SAME = 0.9999
 _MAX_SLOWER = 1.5  # starting without torch is worth a little
 _log = logging.getLogger(__name__)
 
@@ -113,6 +115,17 @@ def prepare_int8_reranker(reference: SentenceReranker) -> Prepared:
     if not np.abs(expected - found).mean() <= _MAX_SCORE_ERROR * expected.std():
         raise UnsuitableError("its scores are not close enough in int8")
     return prepared
+
+
+def for_a_gpu(reference: SentenceEmbedder) -> SentenceEmbedder:
+    """The model as a `GpuEmbedder`, unless that changes its vectors."""
+    if GpuEmbedder.suits(reference.model):
+        fed = GpuEmbedder(reference.model)
+        pairs = ((reference.embed(CHECK, query=each), fed.embed(CHECK, query=each)) for each in (True, False))
+        if all(one.shape == other.shape and cosines(one, other).min() > _SAME for one, other in pairs):
+            return fed
+    _log.info("The model is run by sentence-transformers' `encode`, which does more for it than tokenise.")
+    return reference
 
 
 def halve(embedder: SentenceEmbedder) -> None:

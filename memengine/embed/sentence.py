@@ -4,7 +4,7 @@ import copy
 import logging
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from memengine.text.sentences import Span
 
 if TYPE_CHECKING:
     from sentence_transformers import CrossEncoder, SentenceTransformer
+    from torch import Tensor
 
-_CPU_TOKENS, _CARD_TOKENS = 512, 131_072  # in a batch; a small one stays in the processor's cache
+_BATCH_TOKENS = {"cpu": 512, "mps": 16_384, "cuda": 131_072}  # a small batch stays in the processor's cache
 _log = logging.getLogger(__name__)
 
 
@@ -26,8 +27,8 @@ class SentenceEmbedder:
     def __init__(self, model: "SentenceTransformer") -> None:
         self.model = model
         self.prompts = prompts_of(model)
-        self.on_gpu = model.device.type == "cuda"
-        self.batch_tokens = _CARD_TOKENS if self.on_gpu else _CPU_TOKENS
+        self.on_gpu = model.device.type in ("cuda", "mps")
+        self.batch_tokens = _BATCH_TOKENS.get(model.device.type, _BATCH_TOKENS["cpu"])
         # A tokenizer raises if two threads use it at once. With a copy, texts are counted while the model runs.
         self._counter = copy.deepcopy(model.tokenizer)
         self._counting, self._running = threading.Lock(), threading.Lock()
@@ -38,32 +39,39 @@ class SentenceEmbedder:
     def embed(self, texts: Sequence[str], *, query: bool) -> Vectors:
         import torch
 
-        lengths = self._lengths(texts, special=True)
-        vectors: dict[int, Vectors] = {}
-        while waiting := [index for index in range(len(texts)) if index not in vectors]:
+        inputs, lengths = self._inputs(texts, query)
+        waiting, order, parts = list(range(len(texts))), list[int](), []
+        while waiting:
             for batch in batches([lengths[index] for index in waiting], self.batch_tokens):
                 places = [waiting[each] for each in batch]
                 try:
-                    vectors.update(zip(places, self._encode([texts[index] for index in places], query), strict=True))
+                    parts.append(self._encode([inputs[index] for index in places], query))
                 except torch.OutOfMemoryError:
                     if len(places) == 1:
                         raise
                     self.batch_tokens = len(places) // 2 * lengths[places[0]]
                     _log.warning("The GPU ran out of memory. Going on with batches of %d tokens.", self.batch_tokens)
                     break
-        return np.array([vectors[index] for index in range(len(texts))], dtype=np.float32)
+                order += places
+            waiting = sorted(set(waiting).difference(order))
+        # One copy from the GPU, which is also the one wait for it.
+        return np.asarray(torch.cat(parts).cpu().float())[np.argsort(order)] if parts else np.empty(0, np.float32)
 
     def split(self, text: str) -> list[Span]:
         return chunk(text, lambda piece: self._lengths([piece])[0], self.room)
 
-    def _encode(self, texts: list[str], query: bool) -> Vectors:
+    def _inputs(self, texts: Sequence[str], query: bool) -> tuple[Sequence[Any], list[int]]:
+        """What `_encode` takes for each text, and its length in tokens."""
+        return texts, self._lengths(texts, special=True)
+
+    def _encode(self, inputs: list[Any], query: bool) -> "Tensor":
+        """The longest comes first."""
         encode = self.model.encode_query if query else self.model.encode_document
         prompt = self.prompts.query if query else self.prompts.passage
         with self._running:
-            vectors = encode(
-                texts, prompt=prompt, batch_size=len(texts), show_progress_bar=False, convert_to_tensor=True
+            return encode(
+                inputs, prompt=prompt, batch_size=len(inputs), show_progress_bar=False, convert_to_tensor=True
             )
-        return np.asarray(vectors.float().cpu())  # one copy from the GPU, not one a text
 
     def _lengths(self, texts: Sequence[str], *, special: bool = False) -> list[int]:
         with self._counting:

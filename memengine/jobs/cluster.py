@@ -61,7 +61,7 @@ class Cluster:
 
     def embed(self, model: str, load: Callable[[str], Embed], texts: Sequence[str]) -> Vectors:
         """`load` is called once in each worker for each `model`, with the worker's device."""
-        gpus = 0 if self._device == "cpu" else self._available("GPU")
+        gpus = 0 if self._device in ("cpu", "mps") else self._available("GPU")
         if self._device.startswith("cuda") and not gpus:
             raise ClusterError(f'The Ray cluster at {self._address!r} has no GPU. Use the device "auto" or "cpu".')
         size = max(_MIN_PIECE, ceil(len(texts) / (_PIECES_A_WORKER * (gpus or self.count))))

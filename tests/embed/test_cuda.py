@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from memengine.embed import DEFAULT_MODEL
+from memengine.embed.gpu import GpuEmbedder
 from memengine.embed.loading import load_embedder
 from memengine.embed.prepare import cosines
 
@@ -15,6 +16,7 @@ TEXTS = [f"Crate {n} of {'glazed ' * (n % 90)}tiles left the kiln on 19 March." 
 def test_half_precision_on_a_card_matches_the_cpu():
     on_gpu = load_embedder(DEFAULT_MODEL, "cuda")
     assert next(on_gpu.model.parameters()).dtype == torch.float16
+    assert isinstance(on_gpu, GpuEmbedder)
     sample = TEXTS[::40]
     agreement = cosines(
         load_embedder(DEFAULT_MODEL, "cpu").embed(sample, query=False), on_gpu.embed(sample, query=False)

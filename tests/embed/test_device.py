@@ -78,3 +78,10 @@ def test_an_unusable_gpu_that_was_asked_for_is_refused_before_anything_is_writte
 def test_a_full_gpu_that_was_asked_for_is_an_error(full_gpu):
     with pytest.raises(EmbedderError, match=r"out of memory.*free memory"):
         load_embedder(DEFAULT_MODEL, "cuda")
+
+
+@pytest.mark.skipif(torch.backends.mps.is_available(), reason="there is an Apple GPU")
+def test_mps_is_refused_where_there_is_none(tmp_path):
+    with pytest.raises(EmbedderError, match="no Apple GPU"):
+        Memory(tmp_path / "store", device="mps")
+    assert not (tmp_path / "store").exists()

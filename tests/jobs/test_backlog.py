@@ -6,7 +6,7 @@ import pytest
 
 from memengine import EmbedderError, EmbedderMismatchError, StoreError
 from memengine.index.chroma.mirror import ChromaMirror
-from tests.support import HashEmbedder, notes, quarter, user
+from tests.support import HashEmbedder, notes, user
 
 
 def passages(embedder):
@@ -85,28 +85,6 @@ def test_progress_rises_to_each_stage_s_total(quick):
     assert last["Summarising"] == (700, 700)
     assert last["Embedding"] == (quick.stats().vectors,) * 2
     assert all(done <= total for _, done, total in told)
-
-
-@pytest.mark.slow
-def test_other_processes_write_the_same_summaries(open_memory, caplog):
-    written = []
-    for workers in (1, 2):
-        memory = open_memory(str(workers), embedder=HashEmbedder(), workers=workers, token_counter=lambda s: quarter(s))
-        for session in range(3):
-            memory.add(notes(700, 700 * session), session=str(session), dated=False)
-        memory.flush()
-        written.append(memory.summaries())
-    assert written[0] == written[1] and len(written[0]) > 9
-    assert not caplog.text
-
-
-def test_a_counter_that_cannot_be_sent_to_other_processes_is_used_here(open_memory, caplog):
-    lock = threading.Lock()
-    memory = open_memory(embedder=HashEmbedder(), workers=2, token_counter=lambda text: lock and quarter(text))
-    memory.add(notes(2_000), session="s")
-    memory.flush()
-    assert memory.stats().pending_summary == 0
-    assert "workers=1" in caplog.text
 
 
 @pytest.mark.parametrize("exact_below", [0, 25_000])

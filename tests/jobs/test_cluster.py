@@ -5,6 +5,7 @@ from importlib import import_module
 import pytest
 
 from memengine import ClusterError, Memory
+from memengine.index.embedder import PROBE
 from tests.faults.support import python
 from tests.support import HashEmbedder, notes
 
@@ -17,9 +18,11 @@ def ray():
     return import_module("ray")
 
 
-@pytest.fixture(scope="module")
-def address(ray):
-    ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=2**28)
+@pytest.fixture
+def address(ray, request):
+    """An instance with as many GPUs as the parameter says. Ray only counts them."""
+    gpus = getattr(request, "param", 0)
+    ray.init("local", num_cpus=2, num_gpus=gpus, include_dashboard=False, object_store_memory=2**28)
     yield ray.get_runtime_context().gcs_address
     ray.shutdown()
 
@@ -62,9 +65,7 @@ def test_work_that_fails_on_the_cluster_stays_pending(open_memory, address):
     assert alone.stats().pending_embedding == 0
 
 
-def test_cuda_on_a_cluster_with_no_card_is_refused(open_memory, ray, address):
-    if ray.cluster_resources().get("GPU"):
-        pytest.skip("this machine has a GPU")
+def test_cuda_on_a_cluster_with_no_card_is_refused(open_memory, address):
     memory = open_memory(embedder=HashEmbedder(), ray=address, device="cuda")
     memory.add("kiln", session="s")
     with pytest.raises(ClusterError, match="has no GPU"):
@@ -78,3 +79,38 @@ def test_the_command_line_starts_an_instance_of_its_own(tmp_path):
         stats = memory.stats()
         assert (stats.messages, stats.pending_summary, stats.pending_embedding) == (30, 0, 0)
         assert "telescope" in memory.search("something for looking at stars")[0].text
+
+
+def test_a_worker_loads_the_model_once_for_many_batches(open_memory, address, tmp_path):
+    driver, loads = os.getpid(), tmp_path / "loads"
+
+    class Noting(HashEmbedder):
+        def embed(self, texts, *, query):
+            if texts == [PROBE] and os.getpid() != driver:
+                with loads.open("a") as file:
+                    print(os.getpid(), file=file)
+            return super().embed(texts, query=query)
+
+    memory = open_memory(embedder=Noting(), ray=address, device="cpu")
+    for batch in range(6):
+        memory.add(notes(200, 200 * batch), session="s")
+        memory.flush()
+    workers = loads.read_text().split()
+    assert len(workers) == len(set(workers)) < 6
+
+
+@pytest.mark.parametrize("address", [2], indirect=True)
+def test_the_batch_of_a_gpu_s_worker_that_dies_is_done_again(open_memory, address, tmp_path):
+    driver, died = os.getpid(), tmp_path / "died"
+
+    class Mortal(HashEmbedder):
+        def embed(self, texts, *, query):
+            if os.getpid() != driver and os.environ["CUDA_VISIBLE_DEVICES"] == "1" and not died.exists():
+                died.touch()
+                os._exit(1)
+            return super().embed(texts, query=query)
+
+    memory = open_memory(embedder=Mortal(), ray=address)
+    memory.add(notes(400), session="s")
+    memory.flush()
+    assert died.exists() and memory.stats().pending_embedding == 0
