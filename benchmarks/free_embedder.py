@@ -1,5 +1,6 @@
 """An embedder that costs next to nothing, to show what all else costs: a text's vector is the sum of its words'."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,7 +27,7 @@ class FreeEmbedder:
         """The file of the words' vectors, which the default model gives once."""
         if not (file := folder / "free.npz").exists():
             words = [PROBE, *corpus.words]
-            vectors = load_embedder(DEFAULT_MODEL).embed(words, query=False)
+            vectors = load_embedder(os.environ.get("MEMENGINE_EMBEDDER", DEFAULT_MODEL)).embed(words, query=False)
             vectors[1:] -= np.average(vectors[1:], axis=0, weights=list(corpus.words.values()))
             folder.mkdir(parents=True, exist_ok=True)
             np.savez(file, words=words, vectors=vectors)

@@ -18,10 +18,15 @@ from memengine.errors import ClusterError, from_extra
 
 R = TypeVar("R")
 Embed = Callable[[Sequence[str]], Vectors]
+Nodes = dict[str, dict[str, float]]
+"""The resources of each."""
 
+_CHECK_SECONDS = 2
 _PIECES_A_WORKER = 4  # so that none is left alone with the last of the work
 _MIN_PIECE = 64  # texts
 _TRIES = 4  # for a batch whose GPU workers die. Ray itself tries a core's task as often.
+
+_log = logging.getLogger(__name__)
 
 _loaded: dict[str, Embed] = {}
 """In a worker, the model that it used last."""
@@ -39,7 +44,7 @@ class Cluster:
         self._address, self._device = address, device
         self._call = self._ray.remote(num_cpus=1)(_call)
         self._on_gpus: list[Any] = []
-        self._resources: dict[str, float] | None = None
+        self._nodes: Nodes = {}
         self._lock = threading.Lock()
         self._has_connected = False
 
@@ -50,11 +55,16 @@ class Cluster:
     def start(self, task: Callable[[], R]) -> Callable[[], R]:
         self._connect()
         with self._blamed():
-            promise = self._call.remote(task)
+            promises, nodes = [self._call.remote(task)], self._nodes
 
         def result() -> R:
+            nonlocal nodes
             with self._blamed():
-                found: R = self._ray.get(promise)
+                while not (done := self._ray.wait(promises, timeout=_CHECK_SECONDS)[0]):
+                    if self._has_lost(nodes, "CPU"):
+                        nodes = self._nodes
+                        promises.append(self._call.remote(task))
+                found: R = self._ray.get(done[0])
             return found
 
         return result
@@ -76,37 +86,55 @@ class Cluster:
         if self._has_connected:
             self._ray.shutdown()
 
-    def _run_on_gpus(self, tasks: Sequence[Callable[[], R]], tries: int = _TRIES) -> list[R]:
-        actor, gpus = self._ray.remote(num_cpus=0, num_gpus=1)(_GpuWorker), self._available("GPU")
+    def _run_on_gpus(self, tasks: Sequence[Callable[[], R]]) -> list[R]:
+        actor = self._ray.remote(num_cpus=0, num_gpus=1)(_GpuWorker)
         with self._blamed():
-            if not gpus:
-                raise RuntimeError("its last GPU is gone.")
-            try:
-                self._on_gpus = self._on_gpus or [actor.remote() for _ in range(gpus)]
-                return list(self._ray.get([own.call.remote(task) for own, task in zip(cycle(self._on_gpus), tasks)]))
-            except self._ray.exceptions.RayActorError:
-                self._on_gpus, self._resources = [], None
-                if tries == 1:
-                    raise
-        return self._run_on_gpus(tasks, tries - 1)
+            for _ in range(_TRIES):
+                self._on_gpus = self._on_gpus or [actor.remote() for _ in range(self._available("GPU"))]
+                promises = [own.call.remote(task) for own, task in zip(cycle(self._on_gpus), tasks)]
+                nodes = self._nodes
+                try:
+                    while not self._has_lost(nodes, "GPU"):
+                        if not self._ray.wait(promises, num_returns=len(promises), timeout=_CHECK_SECONDS)[1]:
+                            return list(self._ray.get(promises))
+                except self._ray.exceptions.RayActorError as error:
+                    _log.warning("A GPU's worker has died, and its batch is done again. %s", error)
+                for own in self._on_gpus:
+                    self._ray.kill(own)
+                self._on_gpus = []
+            raise RuntimeError(f"the GPUs' workers died {_TRIES} times in one batch.")
+
+    def _has_lost(self, nodes: Nodes, resource: str) -> bool:
+        """Ray tries a task again only when its connection breaks, which takes minutes if a node just falls silent."""
+        self._nodes = self._living_nodes()
+        if nodes.keys() <= self._nodes.keys():
+            return False
+        if not self._available(resource):
+            raise RuntimeError(f"its last node with a {resource} is gone.")
+        return True
 
     def _available(self, resource: str) -> int:
-        return int(self._connect().get(resource, 0))
+        self._connect()
+        return int(sum(resources.get(resource, 0) for resources in self._nodes.values()))
 
-    def _connect(self) -> dict[str, float]:
-        """Unless the program has done so itself. Returns the cluster's resources."""
+    def _living_nodes(self) -> Nodes:
+        return {node["NodeID"]: node["Resources"] for node in self._ray.nodes() if node["Alive"]}
+
+    def _connect(self) -> None:
+        """Unless the program has done so itself."""
         with self._lock, self._blamed():
             if not self._ray.is_initialized():
                 own = {"include_dashboard": False} if self._address == "local" else {}
                 self._ray.init(self._address, logging_level=logging.ERROR, log_to_driver=False, **own)
                 self._has_connected = True
-            self._resources = self._resources or dict(self._ray.cluster_resources())
-            return self._resources
+            self._nodes = self._nodes or self._living_nodes()
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:
         try:
             yield
+        except ClusterError:
+            raise
         except Exception as error:
             cause = str(getattr(error, "cause", None) or error).strip().partition("\n")[0]
             raise ClusterError(
