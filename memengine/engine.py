@@ -90,7 +90,7 @@ class Engine:
         self.index = Index(self.store, self.indexer, self.chroma, settings)
         self._judge = Judge(self.store, self.index, self.llm) if llm else None
         self.scheduler = Scheduler()
-        in_own_process = workers > 1 and not settings.chroma_url
+        in_own_process = workers > 1 and not settings.chroma_url and not self.store.is_read_only
         self.copier = Copier(self.store, self.chroma, self.scheduler, in_own_process=in_own_process)
         # More threads help only a summariser that waits, as for a server.
         threads = 1 if settings.summarizer == "extractive" else _SUMMARIZING_THREADS

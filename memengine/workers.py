@@ -3,16 +3,18 @@
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor
+from contextlib import contextmanager
 from pickle import PicklingError
 from typing import Protocol, TypeVar
 
-from memengine.concurrency import in_thread
+from memengine.concurrency import at_fork, in_thread
 
 K = TypeVar("K")
 R = TypeVar("R")
@@ -22,8 +24,12 @@ MIN_MESSAGES = 2_000
 
 _IDLE_SECONDS = 10  # after which a process ends
 _AHEAD = 3  # tasks for each worker, so that none is idle while results are written
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_SAFE_PATH = "PYTHONSAFEPATH"  # without it, a `random.py` in the current folder would be run
+_ENVIRONMENT = dict.fromkeys((_SAFE_PATH, "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 _log = logging.getLogger(__name__)
+
+to_finish = threading.Lock()
+"""A worker that holds it goes on until it lets go, even if its parent has died."""
 
 
 class Workers(Protocol):
@@ -67,8 +73,9 @@ class Processes:
                 if not self.count:
                     return task
                 self._executor = self._executor or self._new_executor()
-                future = self._executor.submit(task)
-        except (BrokenExecutor, OSError, AssertionError) as error:  # the last, in a daemon, which may have no children
+                with _deaf_to_ctrl_c():  # a process that starts now inherits that
+                    future = self._executor.submit(task)
+        except (RuntimeError, OSError, AssertionError) as error:  # Python is ending, or a daemon may have no children
             self._give_up(error)
             return task
 
@@ -88,12 +95,17 @@ class Processes:
             executor.shutdown()
 
     def _new_executor(self) -> Executor:
+        from multiprocessing import resource_tracker
+
         from joblib.externals.loky import ProcessPoolExecutor
 
         warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)  # it starts another
-        executor: Executor = ProcessPoolExecutor(
-            self.count, timeout=_IDLE_SECONDS, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
-        )
+        with _safe_path():
+            if os.name == "posix":
+                resource_tracker.ensure_running()
+            executor: Executor = ProcessPoolExecutor(
+                self.count, timeout=_IDLE_SECONDS, initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT
+            )
         return executor
 
     def _give_up(self, error: Exception) -> None:
@@ -123,8 +135,40 @@ def _follow(parent: int) -> None:
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
-        os._exit(1)
+        with to_finish:
+            os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         in_thread(watch)
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """For the helpers that come with a pool, which cannot be given an environment."""
+    is_set = _SAFE_PATH in os.environ
+    os.environ.setdefault(_SAFE_PATH, "1")
+    try:
+        yield
+    finally:
+        if not is_set:
+            os.environ.pop(_SAFE_PATH, None)
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT}) if os.name == "posix" else None
+    try:
+        yield
+    finally:
+        if before is not None:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _disown() -> None:
+    """At its exit, a forked child would try to wait for its parent's workers."""
+    if process := sys.modules.get("multiprocessing.process"):
+        process._children.clear()
+
+
+at_fork(in_child=_disown)

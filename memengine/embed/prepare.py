@@ -119,12 +119,16 @@ def prepare_int8_reranker(reference: SentenceReranker) -> Prepared:
 
 def for_a_gpu(reference: SentenceEmbedder) -> SentenceEmbedder:
     """The model as a `GpuEmbedder`, unless that changes its vectors."""
+    cause = "it does more than tokenise"
     if GpuEmbedder.suits(reference.model):
         fed = GpuEmbedder(reference.model)
         pairs = ((reference.embed(CHECK, query=each), fed.embed(CHECK, query=each)) for each in (True, False))
-        if all(one.shape == other.shape and cosines(one, other).min() > _SAME for one, other in pairs):
-            return fed
-    _log.info("The model is run by sentence-transformers' `encode`, which does more for it than tokenise.")
+        try:
+            if all(one.shape == other.shape and cosines(one, other).min() > _SAME for one, other in pairs):
+                return fed
+        except (KeyError, TypeError, ValueError) as error:  # it needs further inputs
+            cause = repr(error)
+    _log.info("The model is run by sentence-transformers' `encode`: %s.", cause)
     return reference
 
 

@@ -114,7 +114,7 @@ class _Hook:
         from memengine.hooks.capturing import capture
         from memengine.hooks.context import Context
 
-        memory = open_memory(place)
+        memory = open_memory(place, workers=1)  # other processes would hold the client's pipes
         context = Context(memory, place, session)
         try:
             if transcript and must_read:
@@ -178,4 +178,6 @@ def _recalled(place: Place, session: str, prompt: str) -> str:
     from memengine.hooks.context import Context
 
     # With `background`, a recall does not wait for all that is pending. Each model takes a while to load.
-    return Context(open_memory(place, background=True, reranker="none", device="cpu"), place, session).recall(prompt)
+    return Context(
+        open_memory(place, background=True, reranker="none", device="cpu", workers=1), place, session
+    ).recall(prompt)

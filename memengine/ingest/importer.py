@@ -180,7 +180,7 @@ class _Importer:
 
     def commit(self, *, is_last: bool = True) -> None:
         """With workers, a batch is drafted while the one before it is written and the next is read."""
-        is_large = self._drafting or sum(len(each.pieces) for *_, each in self._waiting) >= MIN_MESSAGES
+        is_large = self._drafting or not is_last or sum(len(each.pieces) for *_, each in self._waiting) >= MIN_MESSAGES
         earlier, self._drafting = self._drafting, self._draft(self._workers if is_large else HERE)
         if earlier:
             self._write(earlier)

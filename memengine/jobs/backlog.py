@@ -105,7 +105,7 @@ class Backlog:
                 save_if_due(self.store, namespace, now=self.is_awaited)
                 yield
             if (batches := self.indexer.batches) > self.chroma.batches or self.finish or self.chroma.is_behind:
-                yield from self.copier.catch_up(self.progress, insist=self.finish)
+                yield from self.copier.catch_up(self.progress, insist=self.finish, is_awaited=self.is_awaited)
                 self.chroma.batches = batches
         if summarize and self.judge:  # it waits for a server, as summarising does
             yield from chain.from_iterable(map(self.judge.steps, self.namespaces))

@@ -3,12 +3,13 @@
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from itertools import cycle
-from math import ceil
+from math import ceil, inf
 from typing import Any, TypeVar
 
 import numpy as np
@@ -45,6 +46,7 @@ class Cluster:
         self._call = self._ray.remote(num_cpus=1)(_call)
         self._on_gpus: list[Any] = []
         self._nodes: Nodes = {}
+        self._checked_at = -inf
         self._lock = threading.Lock()
         self._has_connected = False
 
@@ -106,8 +108,8 @@ class Cluster:
 
     def _has_lost(self, nodes: Nodes, resource: str) -> bool:
         """Ray tries a task again only when its connection breaks, which takes minutes if a node just falls silent."""
-        self._nodes = self._living_nodes()
-        if nodes.keys() <= self._nodes.keys():
+        self._connect()
+        if all(node in self._nodes for node, resources in nodes.items() if resource in resources):
             return False
         if not self._available(resource):
             raise RuntimeError(f"its last node with a {resource} is gone.")
@@ -117,17 +119,16 @@ class Cluster:
         self._connect()
         return int(sum(resources.get(resource, 0) for resources in self._nodes.values()))
 
-    def _living_nodes(self) -> Nodes:
-        return {node["NodeID"]: node["Resources"] for node in self._ray.nodes() if node["Alive"]}
-
     def _connect(self) -> None:
-        """Unless the program has done so itself."""
+        """Unless the program has done so itself. Nodes come and go, so it also asks for them again."""
         with self._lock, self._blamed():
             if not self._ray.is_initialized():
                 own = {"include_dashboard": False} if self._address == "local" else {}
                 self._ray.init(self._address, logging_level=logging.ERROR, log_to_driver=False, **own)
                 self._has_connected = True
-            self._nodes = self._nodes or self._living_nodes()
+            if time.monotonic() > self._checked_at + _CHECK_SECONDS:
+                self._checked_at = time.monotonic()
+                self._nodes = {node["NodeID"]: node["Resources"] for node in self._ray.nodes() if node["Alive"]}
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:

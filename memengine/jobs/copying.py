@@ -5,14 +5,15 @@ import os
 import threading
 from concurrent.futures import Future, wait
 from functools import cache, partial
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
-from memengine.errors import StoreError
+from memengine.errors import MemengineError
 from memengine.index.chroma.mirror import ChromaMirror
 from memengine.jobs.scheduler import Scheduler, Steps
 from memengine.model.results import Progress, no_progress
 from memengine.store import Store
-from memengine.workers import Processes
+from memengine.workers import Processes, to_finish
 
 _MUCH = 10_000  # vectors
 _REPORT_SECONDS = 0.2
@@ -45,32 +46,27 @@ class Copier:
                 self._job = self._scheduler.submit(self._copy())
             return self._job
 
-    def catch_up(self, progress: Progress, *, insist: bool) -> Steps:
-        """Unless it is to `insist`, much is left to the stage."""
+    def catch_up(self, progress: Progress, *, insist: bool, is_awaited: bool = True) -> Steps:
+        """Background work leaves a large copy to the stage."""
         total = self._chroma.progress().waiting
         if total >= _MUCH:
             self.start()
-        if self._is_running and not insist:
+        if self._is_running and not is_awaited:
             return
-        if job := self._job:
-            yield from self._wait(job, progress, total)
-            if insist and self._chroma.progress().waiting:  # what came after it began
-                yield from self._wait(self.start(), progress, total)
-        yield from self._chroma.sync(no_progress if job else progress, insist=insist)
-        self._has_failed = False
-        if job and total:
+        if was_used := is_awaited and self._job is not None:
+            for _ in range(2):  # the second time, for what came after the job had begun
+                job = self.start()
+                while wait([job], _REPORT_SECONDS).not_done:
+                    progress("Indexing", max(0, total - self._chroma.progress().waiting), total)
+                    yield
+        yield from self._chroma.sync(no_progress if was_used else progress, insist=insist)
+        with self._lock:
+            self._job, self._has_failed = self._job if self._is_running else None, False
+        if was_used and total:
             progress("Indexing", total, total)
 
     def close(self) -> None:
         self._process.close()
-
-    def _wait(self, job: Future[None], progress: Progress, total: int) -> Steps:
-        while wait([job], _REPORT_SECONDS).not_done:
-            progress("Indexing", max(0, total - self._chroma.progress().waiting), total)
-            yield
-        with self._lock:
-            self._job = None if self._job is job else self._job
-        job.result()
 
     @property
     def _is_running(self) -> bool:
@@ -78,20 +74,29 @@ class Copier:
 
     def _copy(self) -> Steps:
         """A Chroma that fails holds up no other stage. `catch_up` tries again, and raises."""
-        step = partial(_take_a_step, self._store.folder, os.getpid())
+        step, has_more = partial(_take_a_step, self._store.folder, os.getpid()), True
         try:
-            while self._process.count and self._process.start(step)():
+            while has_more and self._process.count:
+                has_more, warnings = self._process.start(step)()
+                for warning in warnings:
+                    _log.warning("%s", warning)
                 yield
             if not self._process.count:
                 yield from self._chroma.sync(no_progress, insist=False)
-        except StoreError as error:
-            _log.info("Chroma waits until the other work is done. %s", error)
+        except Exception as error:  # noqa: BLE001 - nobody waits here
+            level = logging.INFO if isinstance(error, MemengineError) else logging.WARNING
+            _log.log(level, "Chroma waits for the end of a flush. %s", error)
             self._has_failed = True
 
 
-def _take_a_step(folder: Path, parent: int) -> bool:
-    """Whether there is another. Where no process could be started, the caller has a mirror of its own."""
-    return os.getpid() != parent and any(True for _ in _mirror(folder).sync(no_progress, in_bulk=True))
+def _take_a_step(folder: Path, parent: int) -> tuple[bool, list[str]]:
+    """Whether there is another, and its warnings. A step that was cut short would cost the whole copy."""
+    if os.getpid() == parent:  # no process could be started, and the caller has a mirror of its own
+        return False, []
+    logging.getLogger("memengine").handlers = [heard := BufferingHandler(1_000)]
+    with to_finish:
+        has_more = any(True for _ in _mirror(folder).sync(no_progress, in_bulk=True))
+    return has_more, [record.getMessage() for record in heard.buffer]
 
 
 @cache

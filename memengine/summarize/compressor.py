@@ -12,7 +12,7 @@ from memengine.errors import SummaryError
 from memengine.index.analysis import analyse_message
 from memengine.store import Session, Snapshot, Store, Stored
 from memengine.summarize import blocks
-from memengine.summarize.writer import FLOOR_TOKENS, Account, Analysed, Run, Writer, Written
+from memengine.summarize.writer import FLOOR_TOKENS, SETTLED, Account, Analysed, Run, Writer, Written
 from memengine.text.tokens import TokenCounter
 from memengine.workers import HERE, MIN_MESSAGES, Threads, Workers, in_order
 
@@ -32,10 +32,9 @@ class Spread:
     run_blocks: int = 1
     """The most in a run. A session's blocks are budgeted one after another, so only whole runs are shared out."""
     runs_a_session: int | None = 1
-    """With more than one, each is budgeted as if those before it will spend all that they may.
-
-    With None there is no limit, and a run spends only its own share: the result does not depend on the workers.
-    """
+    """In a round. With more than one, each is budgeted as if those before it will spend all that they may."""
+    is_apart: bool = False
+    """Instead, a run spends only its own share, so that the result does not depend on the number of workers."""
     is_quick: bool = False
     """A block takes less time than a commit may, and a fork can wait for it."""
 
@@ -51,7 +50,7 @@ def on_threads(count: int) -> Spread:
 
 def in_bulk(workers: Workers, ratio: float, *, is_quick: bool) -> Spread:
     is_apart = is_quick and ratio >= _MIN_RATIO_APART
-    return Spread(workers, _BLOCKS_A_WORKER, _BULK_RUN_BLOCKS, None if is_apart else 1, is_quick)
+    return Spread(workers, _BLOCKS_A_WORKER, _BULK_RUN_BLOCKS, None if is_apart else 1, is_apart, is_quick)
 
 
 class _Job(NamedTuple):
@@ -119,12 +118,12 @@ class Compressor:
         account = None
         for taken in islice(iter(lambda: list(islice(ready, spread.run_blocks)), []), spread.runs_a_session):
             account = account or _account(db, session)
-            if spread.runs_a_session is None and account.share:
+            if spread.is_apart and account.share:
                 account = account.without_savings()
             yield _Job(session, Run(namespace, session.name, taken, account))
-            if spread.runs_a_session is None:
-                account = Account(FLOOR_TOKENS, FLOOR_TOKENS)
-            elif spread.runs_a_session > 1:
+            if spread.is_apart:
+                account = SETTLED
+            elif spread.runs_a_session != 1:
                 for block in taken:
                     share = self.ratio * blocks.size((stored.message for stored in block), self.count)
                     account = account.after(share, account.allowance(share))

@@ -46,7 +46,12 @@ class Account(NamedTuple):
         return Account(self.share + share, self.tokens + tokens)
 
     def without_savings(self) -> "Account":
-        return Account(FLOOR_TOKENS, FLOOR_TOKENS + max(0, ceil(self.tokens - self.share)))
+        """What it has overdrawn stays owed."""
+        return SETTLED.after(0, max(0, ceil(self.tokens - self.share)))
+
+
+SETTLED = Account(FLOOR_TOKENS, FLOOR_TOKENS)
+"""It has used up the floor, and has neither savings nor debts."""
 
 
 class Run(NamedTuple):

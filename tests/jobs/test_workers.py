@@ -140,3 +140,50 @@ def test_a_purge_leaves_a_large_copy_to_be_filled_behind_it(open_memory, monkeyp
     assert "hammock" in memory.search("hammock")[0].text
     memory.flush()
     assert memory.doctor().ok and not memory.doctor().pending
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "pass",
+        "sys.exit() if os.fork() == 0 else os.wait()",
+        "later = Processes(2); later.start(int); os.killpg(0, signal.SIGINT)\n"
+        "assert later.start(os.getpid)() != os.getpid()",
+        "logging.disable(); atexit.register(lambda: workers.start(int)())",
+    ],
+    ids=["plain", "a fork", "Ctrl-C at the start", "work at exit"],
+)
+def test_workers_run_nothing_of_the_current_folder_and_end_quietly(tmp_path, ending):
+    (tmp_path / "here").mkdir()
+    for module in ("random", "signal", "joblib"):
+        (tmp_path / "here" / f"{module}.py").write_text("raise SystemExit('a stranger ran')")
+    (script := tmp_path / "script.py").write_text(
+        "import atexit, logging, os, signal, sys; from memengine.workers import Processes\n"
+        "signal.signal(signal.SIGINT, lambda *given: None); workers = Processes(2)\n"
+        f"assert workers.start(os.getpid)() != os.getpid() and 'PYTHONSAFEPATH' not in os.environ\n{ending}"
+    )
+    done = subprocess.run([sys.executable, script], cwd=tmp_path / "here", capture_output=True, start_new_session=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_an_import_of_long_messages_goes_to_the_workers(open_memory, tmp_path, monkeypatch):
+    with (file := tmp_path / "chats.jsonl").open("w") as lines:
+        for number in range(40):
+            print(json.dumps({"messages": [user(f"Kiln {number}. " * 4_000)]}), file=lines)
+    started, start = [], Processes.start
+    monkeypatch.setattr(Processes, "start", lambda self, task: started.append(task) or start(self, task))
+    assert open_memory(embedder=HashEmbedder(), workers=2).ingest(file).added == 40 and started
+
+
+@pytest.mark.slow
+def test_the_copy_in_its_own_process_tells_of_damage_and_of_its_progress(open_memory, monkeypatch, caplog):
+    monkeypatch.setattr("memengine.jobs.copying._MUCH", 200)
+    memory, told = open_memory(embedder=HashEmbedder(), workers=2), []
+    memory.add(notes(300), session="s")
+    memory.flush()
+    next(memory.path.glob("chroma/*/seal.json")).unlink()
+    memory.add(notes(300, 300), session="s")
+    memory.flush(finish=False, progress=lambda *report: told.append(report))
+    assert "Rebuilding it from SQLite" in caplog.text
+    assert told[-1][0] == "Indexing" and told[-1][1] == told[-1][2] >= 300
+    assert memory.doctor().ok and not any("Chroma" in each for each in memory.doctor().pending)

@@ -102,7 +102,7 @@ class ChromaMirror:
         with self._store.read() as db:
             state, edition, newest = self._state(db), db.chunks.edition(), db.chunks.newest()
             start = db.chunks.oldest() - 1 if newest else 0
-        upto = min(max(state.upto, start), newest) if self._is_current(state, edition) and not state.dirty else start
+        upto = min(max(state.upto, start), newest) if self._is_current(state, edition) else start
         return Copied(upto - start, newest - upto)
 
     def nearest(self, tier: Tier, vector: Vectors, count: int, namespace: int | None) -> dict[int, float] | None:
