@@ -49,8 +49,12 @@ def ours(job: Job) -> Figures:
         memory.scoped("warm-up").add("The model is loaded before the clock starts.", session=str(job.turns))
         memory.flush()
         with _measured(job) as figures:
+            began = time.process_time()
             memory.ingest(job.file, embed_ahead=True, progress=note)
             memory.flush(progress=note)
+            figures["the writer's processor time, ms a turn"] = round(
+                1000 * (time.process_time() - began) / job.turns, 2
+            )
     rates = {stage: round(job.turns / (own[-1] - own[0])) for stage, own in reports.items() if own[-1] > own[0]}
     return figures | {"turns a second, by stage": rates}
 

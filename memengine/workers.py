@@ -131,6 +131,7 @@ def in_order(workers: Workers, tasks: Iterable[tuple[K, Callable[[], R]]]) -> It
 
 def _follow(parent: int) -> None:
     """A worker leaves Ctrl-C to its parent, and does not outlive one that was killed."""
+    from joblib.externals.loky import process_executor
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -138,6 +139,7 @@ def _follow(parent: int) -> None:
         with to_finish:
             os._exit(1)
 
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize  # loky would take Chroma's growing graph for a leak
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         in_thread(watch)
