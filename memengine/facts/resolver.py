@@ -39,6 +39,7 @@ class Resolver:
         self.table = table
         self.scope = np.ones(len(table), dtype=bool) if scope is None else scope
         self._links: dict[tuple[int, bool], list[Link]] = table.memo.setdefault("links", {}) if scope is None else {}
+        self._by_voice: dict[tuple[int | None, bool], Mask] = {}
 
     def prepare(self, rows: Iterable[int]) -> None:
         """Judge these together, which is quicker than one by one."""
@@ -119,8 +120,8 @@ class Resolver:
         if not len(others := np.flatnonzero(self._may_link(row, later))):
             return others
         odds = table.odds(row)
-        changes = table.chance("change", "change", "end")[others if later else row]
-        promise = table.overlap(table["text"][row])[others] + changes / 3
+        changes = table.chance("change", "change", "end").take(others if later else row)
+        promise = table.overlap(table["text"][row]).take(others) + changes / 3
         if later and (following := [each for each in table.following(row) if corrects_the_last(table["text"][each])]):
             promise += np.isin(others, following)
         if len(others) > _SHORTLISTED:
@@ -134,10 +135,20 @@ class Resolver:
     def _may_link(self, row: int, later: bool) -> Mask:
         """People change their own facts. Work is shared: anyone may finish a task, and a user may overrule a choice."""
         table, is_later = self.table, self.table.later_than(row)
-        in_order = is_later if later else ~is_later & (table["message"] != table["message"][row])
-        is_own = table["speaker"] == table["speaker"][row]
-        if later and table.kind(row) in ("open", "goal"):
-            is_own[:] = True
-        elif later and table.kind(row) not in _PERSONAL and not cues.PERSONAL.search(table["text"][row]):
-            is_own |= table["is_users"] & ~table.has_kind(*_PERSONAL)
-        return np.asarray(self.scope & in_order & is_own & (table.chance("kind", *NOT_KEPT) < _MAX_IDLE))
+        if not later:
+            is_later[table.of_message(table["message"][row])] = True
+        speaker, kind = table["speaker"][row], table.kind(row)
+        is_task = later and kind in ("open", "goal")
+        is_shared = later and kind not in _PERSONAL and not cues.PERSONAL.search(table["text"][row])
+        return np.asarray((is_later if later else ~is_later) & self._voices(None if is_task else speaker, is_shared))
+
+    def _voices(self, speaker: int | None, with_users: bool) -> Mask:
+        """The facts in scope that are a speaker's, or with None anyone's; and those of any user that are of work."""
+        if (speaker, with_users) not in self._by_voice:
+            table = self.table
+            passing = self.scope & (table.chance("kind", *NOT_KEPT) < _MAX_IDLE)
+            if speaker is not None:
+                of_work = table["is_users"] & ~table.has_kind(*_PERSONAL) if with_users else False
+                passing &= (table["speaker"] == speaker) | of_work
+            self._by_voice[speaker, with_users] = passing
+        return self._by_voice[speaker, with_users]

@@ -123,7 +123,7 @@ class FactTable:
         return reading.unit(held if held.shape[-1] else np.zeros((*held.shape[:-1], 1)))
 
     def has_kind(self, *kinds: Kind) -> Mask:
-        return np.array([kind in kinds for kind in _KINDS]).take(self["kind"])
+        return np.asarray(np.any([self["kind"] == _KINDS.index(kind) for kind in kinds], axis=0))
 
     def kind(self, row: int) -> Kind:
         return _KINDS[int(self["kind"][row])]
@@ -157,7 +157,7 @@ class FactTable:
     def rough_agreement(self, odds: Odds, rows: Rows) -> Odds:
         """As `pairs.agreement`, from only the three likeliest attributes of `odds`."""
         likeliest = COLUMNS["attribute"].start + np.argsort(-odds[COLUMNS["attribute"]])[:3]
-        return np.asarray(sum(self["odds"][rows, label] * (np.sqrt(odds[label]) / 255) for label in likeliest))
+        return np.asarray(sum(self["odds"][:, label][rows] * (np.sqrt(odds[label]) / 255) for label in likeliest))
 
     def later_than(self, row: int) -> Mask:
         """By their times, since files are imported in any order; within a session or undated, as they arrived."""
