@@ -38,7 +38,7 @@ class Job:
 
 
 def ours(job: Job) -> Figures:
-    """A stage lasts from its first report to its last. Stages overlap."""
+    """A stage lasts from its first report to its last. Stages overlap. One of under a second is left out."""
     reports: dict[str, list[float]] = {}
 
     def note(stage: str, done: int, total: int) -> None:
@@ -55,7 +55,7 @@ def ours(job: Job) -> Figures:
             figures["the writer's processor time, ms a turn"] = round(
                 1000 * (time.process_time() - began) / job.turns, 2
             )
-    rates = {stage: round(job.turns / (own[-1] - own[0])) for stage, own in reports.items() if own[-1] > own[0]}
+    rates = {stage: round(job.turns / (own[-1] - own[0])) for stage, own in reports.items() if own[-1] > own[0] + 1}
     return figures | {"turns a second, by stage": rates}
 
 
