@@ -46,7 +46,8 @@ def test_workers_store_what_one_process_does(open_memory, tmp_path, caplog, monk
             print(json.dumps({"session": str(number), "messages": said}), file=lines)
     stored = []
     for workers in (1, 3):
-        memory = open_memory(str(workers), embedder=HashEmbedder(), workers=workers, summary_ratio=ratio)
+        own = {"embedder": HashEmbedder(), "token_counter": lambda text: quarter(text)}  # plain pickle refuses a lambda
+        memory = open_memory(str(workers), workers=workers, summary_ratio=ratio, **own)
         assert memory.ingest(file).redacted == sessions
         memory.flush()
         diagnosis = memory.doctor()
@@ -54,7 +55,7 @@ def test_workers_store_what_one_process_does(open_memory, tmp_path, caplog, monk
         summaries = memory.summaries(session="0")
         assert 0 < sum(each.tokens for each in summaries) <= max(64, ratio * sum(e.source_tokens for e in summaries))
         stored.append(derived(memory))
-    assert stored[0] == stored[1] and all(stored[0]) and secret not in str(stored)
+    assert stored[0] == stored[1] and all(stored[0]) and len(stored[0][1]) > 9 and secret not in str(stored)
     assert not caplog.text
 
 
