@@ -18,6 +18,7 @@ from typing import Any
 import memengine
 from benchmarks.chat_corpus import ChatCorpus, as_text
 from benchmarks.common import parser, report, timed
+from benchmarks.ingest import write_turns
 from benchmarks.plain_stack import PlainStack
 from memengine import Memory
 from memengine.store import Store
@@ -41,9 +42,7 @@ def ingest(corpus: ChatCorpus, turns: int, folder: Path) -> dict[str, float]:
     if folder.exists():
         return {}  # kept by an earlier run
     folder.mkdir(parents=True)
-    with (folder / "turns.jsonl").open("w") as file:
-        for number, messages in enumerate(corpus.sessions(turns)):
-            print(json.dumps({"session": str(number), "messages": messages}), file=file)
+    write_turns(corpus, turns, folder / "turns.jsonl")
     seconds, peak = run("-m", "memengine", "ingest", folder / "turns.jsonl", "--store", folder / "store")
     return {"ingest, s": seconds, "peak memory, MB": peak}
 

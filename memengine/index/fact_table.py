@@ -69,15 +69,13 @@ class FactTable:
     def __add__(self, other: Self) -> Self:
         if not len(other) or not len(self):
             return other if len(other) else self
-        width = max(each["vector"].shape[1] for each in (self, other))
-        own, more = (each.columns | {"vector": _padded(each["vector"], width)} for each in (self, other))
+        own, more = _of_one_width([self, other])
         few_at_a_time = {name: joined(own[name], more[name]) for name in ("text", "vector")}
         return type(self)(few_at_a_time | _concatenated([own, more], without=few_at_a_time))
 
     @classmethod
     def whole(cls, pages: Sequence[Self]) -> Self:
-        width = max(each["vector"].shape[1] for each in pages)
-        return cls(_concatenated([each.columns | {"vector": _padded(each["vector"], width)} for each in pages]))
+        return cls(_concatenated(_of_one_width(pages)))
 
     def to_save(self) -> dict[str, Sequence[NDArray[Any]]]:
         texts, vectors, corrected = (
@@ -240,6 +238,12 @@ def speaker_code(name: str) -> int:
 def claim(text: str, speaker: int) -> str:
     """Names what one speaker said, in any copy of its message and in any store, without repeating it."""
     return f"{reading.digest(text)}-{speaker:x}"
+
+
+def _of_one_width(tables: Sequence[FactTable]) -> list[dict[str, NDArray[Any]]]:
+    """Their columns, with zeros for the vectors of a table that has none."""
+    width = max(each["vector"].shape[1] for each in tables)
+    return [each.columns | {"vector": _padded(each["vector"], width)} for each in tables]
 
 
 def _concatenated(parts: Sequence[Mapping[str, Any]], without: Iterable[str] = ()) -> dict[str, NDArray[Any]]:

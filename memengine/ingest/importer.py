@@ -184,7 +184,7 @@ class _Importer:
         earlier, self._drafting = self._drafting, self._draft(self._workers if is_large else HERE)
         if earlier:
             self._write(earlier)
-        if is_last or not (is_large and self._workers.count):
+        if is_last or not self._workers.count:
             batch, self._drafting = self._drafting, None
             self._write(batch)
 

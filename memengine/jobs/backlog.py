@@ -93,7 +93,7 @@ class Backlog:
         summarizing = chain.from_iterable(map(self._summarize, self.namespaces if summarize else ()))
         if not embed:
             yield from summarizing
-        if embed:
+        else:
             with self.store.read() as db:
                 keys = [db.archive.namespace_key(name) for name in self.namespaces]
                 stale = [key for key in keys if has_stale_tags(db, key)]

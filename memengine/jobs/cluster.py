@@ -44,6 +44,7 @@ class Cluster:
             self._ray: Any = import_module("ray")
         self._address, self._device = address, device
         self._call = self._ray.remote(num_cpus=1)(_call)
+        self._gpu_worker = self._ray.remote(num_cpus=0, num_gpus=1)(_GpuWorker)
         self._on_gpus: list[Any] = []
         self._nodes: Nodes = {}
         self._checked_at = -inf
@@ -89,10 +90,9 @@ class Cluster:
             self._ray.shutdown()
 
     def _run_on_gpus(self, tasks: Sequence[Callable[[], R]]) -> list[R]:
-        actor = self._ray.remote(num_cpus=0, num_gpus=1)(_GpuWorker)
         with self._blamed():
             for _ in range(_TRIES):
-                self._on_gpus = self._on_gpus or [actor.remote() for _ in range(self._available("GPU"))]
+                self._on_gpus = self._on_gpus or [self._gpu_worker.remote() for _ in range(self._available("GPU"))]
                 promises = [own.call.remote(task) for own, task in zip(cycle(self._on_gpus), tasks)]
                 nodes = self._nodes
                 try:

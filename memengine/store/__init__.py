@@ -3,6 +3,7 @@
 from memengine.store.arrays import (
     Arrays,
     arrays_of,
+    checksum_of,
     damaged_arrays,
     discard_arrays,
     load_arrays,
@@ -64,6 +65,7 @@ __all__ = [
     "arrays_of",
     "backup",
     "checks",
+    "checksum_of",
     "damaged_arrays",
     "decode",
     "discard_arrays",

@@ -81,7 +81,9 @@ def damaged_arrays(store: Store) -> list[str]:
     with store.read() as db:
         saved = {store.folder / _FOLDER / (about := db.meta.get(key))["file"]: about for key in db.meta.keys(_KEY)}
     whole = (path for path, about in saved.items() if path.is_file() and path.stat().st_size >= about["size"])
-    return [f"The saved arrays in {path} are damaged." for path in whole if _checksum(path) != saved[path]["checksum"]]
+    return [
+        f"The saved arrays in {path} are damaged." for path in whole if checksum_of(path) != saved[path]["checksum"]
+    ]
 
 
 def discard_arrays(store: Store) -> None:
@@ -93,9 +95,9 @@ def discard_arrays(store: Store) -> None:
             path.unlink()
 
 
-def _checksum(path: Path) -> int:
+def checksum_of(path: Path) -> int:
     checksum = 0
     with path.open("rb") as file:
-        while data := file.read(2**22):
+        while data := file.read(2**20):
             checksum = zlib.crc32(data, checksum)
     return checksum

@@ -86,8 +86,8 @@ def look_up(db: Connection, query: str, keys: Iterable[K]) -> dict[K, Any]:
     """For each key, the first value that `query` gives, if any. It calls the key `wanted`."""
     found: dict[K, Any] = {}
     for values, parameters in _as_values([(key,) for key in keys]):
-        pairs = f"WITH keys (wanted) AS ({values}) SELECT wanted, ({query}) AS value FROM keys WHERE value IS NOT NULL"
-        found.update(tuples(db, pairs, parameters))
+        pairs = tuples(db, f"WITH keys (wanted) AS ({values}) SELECT wanted, ({query}) FROM keys", parameters)
+        found.update((key, value) for key, value in pairs if value is not None)
     return found
 
 

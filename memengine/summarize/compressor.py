@@ -28,7 +28,7 @@ _MIN_RATIO_APART = 0.03  # below it, blocks have to save up for an item over mor
 class Spread:
     workers: Workers = HERE
     blocks_a_worker: int = 1
-    """In a round."""
+    """In a round. With no workers, a round has as many as a run."""
     run_blocks: int = 1
     """The most in a run. A session's blocks are budgeted one after another, so only whole runs are shared out."""
     runs_a_session: int | None = 1
@@ -40,7 +40,7 @@ class Spread:
 
 
 ONE_BY_ONE = Spread()
-QUICK = Spread(blocks_a_worker=8, run_blocks=8, is_quick=True)
+QUICK = Spread(run_blocks=8, is_quick=True)
 
 
 def on_threads(count: int) -> Spread:

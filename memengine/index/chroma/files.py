@@ -7,7 +7,6 @@ import json
 import os
 import struct
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -17,12 +16,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from memengine.model.results import Model
+from memengine.store import checksum_of
 
 _SEAL = "seal.json"
 _DATABASE = "chroma.sqlite3"
 _HEADER = struct.Struct("<I4Q")  # format, offset, capacity, vectors, bytes a vector
 _CLOCK_NANOSECONDS = 2 * 10**9  # the coarsest that file systems keep
-_READ_BYTES = 1 << 20
 
 
 class _File(Model):
@@ -96,11 +95,7 @@ class Files:
     def _measured(self, name: str, status: os.stat_result, known: _File | None) -> _File:
         if known and (known.size, known.modified) == (status.st_size, status.st_mtime_ns):
             return known
-        checksum = 0
-        with (self._folder / name).open("rb") as file:
-            while piece := file.read(_READ_BYTES):
-                checksum = zlib.crc32(piece, checksum)
-        return _File(size=status.st_size, modified=status.st_mtime_ns, checksum=checksum)
+        return _File(size=status.st_size, modified=status.st_mtime_ns, checksum=checksum_of(self._folder / name))
 
     def _scrub(self) -> None:
         """A new graph is written with its unused room, which holds whatever our process had in that memory."""
