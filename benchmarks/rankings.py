@@ -6,7 +6,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from memengine.index.table import Matches, Scores
+from memengine.index.matches import Matches
+from memengine.index.table import Scores
 from memengine.recall import fetch, ranking
 from memengine.recall.signals import signals
 from memengine.tagging import weights

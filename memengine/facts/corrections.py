@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from memengine.facts.known import Known
 from memengine.index.candidates import REMEMBERED
-from memengine.index.fact_table import claim, speaker_code
+from memengine.index.fact_segment import speaker_code
+from memengine.index.fact_table import claim
 from memengine.model.fields import fields_of
 from memengine.model.message import Message
 
@@ -17,7 +18,7 @@ def correcting(known: Known, message: Message, fact_id: str) -> Message:
     own = claim(fact.text, speaker_code(fact.speaker))
     rivals = table.corrections.get(own, [])[::-1]
     later = [claim(table["text"][row], table["speaker"][row]) for row in rivals]
-    earlier = [each for row in table.of_message(source) for each in (table["corrects"][row] or "").split()]
+    earlier = [each for row in table.of_message(source) for each in table.corrects.get(row, "").split()]
     claims = " ".join(list(dict.fromkeys([own, *later, *earlier]))[:_MAX_CLAIMS])
     time = datetime.now(UTC)
     if fact.timestamp:  # another clock may have dated it in the future

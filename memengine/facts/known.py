@@ -10,7 +10,8 @@ import numpy as np
 from memengine.errors import NotFoundError
 from memengine.facts.resolver import Resolver
 from memengine.index.analysis import to_hit
-from memengine.index.fact_table import FactTable, speaker_code
+from memengine.index.fact_segment import speaker_code
+from memengine.index.fact_table import FactTable
 from memengine.index.reading import digest
 from memengine.index.table import Scores
 from memengine.model.results import Fact, Hit
@@ -93,7 +94,7 @@ class Known:
         if prefer_item:
             items, text = self.db.facts.items(message), self.table["text"][row]
             return items.get(text) or next((entry for item, entry in items.items() if _is_same(item, text)), own)
-        return self.db.entries.of_message(message) if self.table["item"][row] else own
+        return self.db.entries.of_message(message) if self.table["is_item"][row] else own
 
     def whole(self, entry: int) -> Hit:
         return to_hit(self.db.entries.read([entry])[entry])

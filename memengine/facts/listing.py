@@ -101,7 +101,7 @@ def _predecessors(known: Known, message: int, fact: Fact, sayers: Callable[[], d
     table, sources = known.table, set[int]()
     for row in table.of_message(message):
         sources |= {int(table["message"][link.row]) for link in known.resolver.links(row, later=False)}
-        for claim in (table["corrects"][row] or "").split():
+        for claim in table.corrects.get(row, "").split():
             sources |= sayers().get(claim.partition("-")[0], set())
     return ((source, each) for source in sources for each in known.of_message(source) if each.replaced_by == fact.id)
 
@@ -109,7 +109,7 @@ def _predecessors(known: Known, message: int, fact: Fact, sayers: Callable[[], d
 def _sayers(known: Known) -> dict[str, set[int]]:
     """The keys of the messages that hold each statement or item, by its digest."""
     found: dict[str, set[int]] = {}
-    stated = zip(known.table["message"].tolist(), known.table["text"].tolist(), strict=True)
+    stated = zip(known.table["message"].tolist(), known.table["text"][np.arange(len(known.table))], strict=True)
     for message, text in chain(stated, known.db.facts.all_items(known.namespace)):
         found.setdefault(digest(text), set()).add(message)
     return found

@@ -5,21 +5,23 @@ difference, forgetting a successor restores its predecessor, and a filter on tim
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
+from memengine.facts.shortlist import Sought, as_bonus, may_follow, promising
 from memengine.index.fact_table import FactTable, claim
 from memengine.index.table import Mask, Rows
 from memengine.model.results import Kind
-from memengine.tagging import cues, pairs
+from memengine.tagging import cues, labels, pairs
 from memengine.tagging.bounds import Side, bounded, corrects_the_last
 from memengine.tagging.speech import NOT_KEPT
 
 SURE, POSSIBLE = 0.55, 0.06
 """From the first chance on a fact is marked as outdated. From the second on, both are shown with their dates."""
 
-_SHORTLISTED, _JUDGED = 96, 4  # for each fact: by tags and terms alone, and then with their vectors
+_PROMISING, _SHORTLISTED, _JUDGED = 1_000, 96, 4  # for each fact: roughly, by tags and terms, and with their vectors
+_MAX_VOICES = 32  # that are kept
 _MIN_PROMISE = 0.5
 CERTAIN, _RIVAL_MARGIN = 0.9, 0.05
 _FOR_AN_ALLERGY = 0.7  # to drop one by mistake is worse than to keep it
@@ -38,8 +40,8 @@ class Resolver:
         """Facts outside `scope` replace nothing."""
         self.table = table
         self.scope = np.ones(len(table), dtype=bool) if scope is None else scope
-        self._links: dict[tuple[int, bool], list[Link]] = table.memo.setdefault("links", {}) if scope is None else {}
-        self._by_voice: dict[tuple[int | None, bool], Mask] = {}
+        self._links: dict[tuple[int, bool], list[Link]] = table.once("links", dict) if scope is None else {}
+        self._by_voice: dict[tuple[int | None, bool], Mask] = table.once("voices", dict) if scope is None else {}
 
     def prepare(self, rows: Iterable[int]) -> None:
         """Judge these together, which is quicker than one by one."""
@@ -54,8 +56,11 @@ class Resolver:
             return corrected
         if self.table["pinned"][row]:
             return None
-        least = _FOR_AN_ALLERGY if self.table.chance("attribute", "allergy", "condition")[row] > 1 / 2 else SURE
-        return next((link.row for link in self.links(row) if link.chance >= least and self._is_meant(row, link)), None)
+        if not (links := [link for link in self.links(row) if link.chance >= SURE]):
+            return None
+        is_of_health = labels.chance(self.table.odds(row), "attribute", "allergy", "condition") > 1 / 2
+        least = _FOR_AN_ALLERGY if is_of_health else SURE
+        return next((link.row for link in links if link.chance >= least and self._is_meant(row, link)), None)
 
     def correction(self, text: str, speaker: int, time: float, message: int) -> int | None:
         """What the user gave in the place of a statement, unless it was made again after that. No time is NaN."""
@@ -109,20 +114,19 @@ class Resolver:
         return bounded(chance, self._side(old), self._side(new), cosine=cosine, is_next=new in table.following(old))
 
     def _side(self, row: int) -> Side:
-        if (side := self.table.memo.get(row)) is None:
-            side = self.table.memo[row] = Side.of(self.table["text"][row], self.table.kind(row), self.table.odds(row))
-        return cast(Side, side)
+        table = self.table
+        return table.once(row, lambda: Side.of(table["text"][row], table.kind(row), table.odds(row)))
 
     def _shortlist(self, row: int, later: bool) -> Rows:
-        table = self.table
-        if later and table.chance("kind", "event", "done", *NOT_KEPT)[row] >= _MAX_IDLE:  # what happened stays so
+        table, odds = self.table, self.table.odds(row)
+        if later and labels.chance(odds, "kind", "event", "done", *NOT_KEPT) >= _MAX_IDLE:  # what happened stays so
             return np.empty(0, dtype=np.int64)
-        if not len(others := np.flatnonzero(self._may_link(row, later))):
+        following = [each for each in table.following(row) if later and corrects_the_last(table["text"][each])]
+        if not len(others := self._candidates(row, later, np.array(following, dtype=np.int64))):
             return others
-        odds = table.odds(row)
         changes = table.chance("change", "change", "end").take(others if later else row)
-        promise = table.overlap(table["text"][row]).take(others) + changes / 3
-        if later and (following := [each for each in table.following(row) if corrects_the_last(table["text"][each])]):
+        promise = table.overlap(table["text"][row], others) + changes / 3
+        if following:
             promise += np.isin(others, following)
         if len(others) > _SHORTLISTED:
             best = np.argpartition(-promise - table.rough_agreement(odds, others), _SHORTLISTED)[:_SHORTLISTED]
@@ -132,20 +136,36 @@ class Resolver:
         best = np.lexsort((table["message"][others], -promise))[:_JUDGED]
         return np.asarray(others[best[promise[best] >= _MIN_PROMISE]])
 
-    def _may_link(self, row: int, later: bool) -> Mask:
+    def _candidates(self, row: int, later: bool, corrections: Rows) -> Rows:
+        """The rising rows of the facts that it may be linked to: of very many, the promising ones and `corrections`."""
+        table, voices, count = self.table, self._voices_for(row, later), _PROMISING
+        bonus = table.once("changes", lambda: as_bonus(table.chance("change", "change", "end") / 3)) if later else None
+        sought, among = (
+            Sought(table["text"][row], 1, table.odds(row), bonus),
+            voices & may_follow(table, row, later=later),
+        )
+        while True:
+            found = promising(table, sought, among, count)
+            rows = np.union1d(found, corrections[voices[corrections]]) if len(corrections) else found
+            is_linkable = (table.are_later(rows, row) == later) & (table["message"][rows] != table["message"][row])
+            if len(found) < count or np.count_nonzero(is_linkable) >= _PROMISING / 4:
+                return np.asarray(rows[is_linkable])
+            count *= 8
+
+    def _voices_for(self, row: int, later: bool) -> Mask:
         """People change their own facts. Work is shared: anyone may finish a task, and a user may overrule a choice."""
-        table, is_later = self.table, self.table.later_than(row)
-        if not later:
-            is_later[table.of_message(table["message"][row])] = True
+        table = self.table
         speaker, kind = table["speaker"][row], table.kind(row)
         is_task = later and kind in ("open", "goal")
         is_shared = later and kind not in _PERSONAL and not cues.PERSONAL.search(table["text"][row])
-        return np.asarray((is_later if later else ~is_later) & self._voices(None if is_task else speaker, is_shared))
+        return self._voices(None if is_task else speaker, is_shared)
 
     def _voices(self, speaker: int | None, with_users: bool) -> Mask:
         """The facts in scope that are a speaker's, or with None anyone's; and those of any user that are of work."""
         if (speaker, with_users) not in self._by_voice:
             table = self.table
+            if len(self._by_voice) == _MAX_VOICES:
+                self._by_voice.clear()
             passing = self.scope & (table.chance("kind", *NOT_KEPT) < _MAX_IDLE)
             if speaker is not None:
                 of_work = table["is_users"] & ~table.has_kind(*_PERSONAL) if with_users else False

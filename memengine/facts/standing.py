@@ -9,6 +9,7 @@ import numpy as np
 
 from memengine.embed import Vectors
 from memengine.facts.resolver import Resolver
+from memengine.facts.shortlist import Sought, as_bonus, promising
 from memengine.index.fact_table import FactTable
 from memengine.index.table import Mask, Rows, Scores
 from memengine.tagging import cues, labels, pairs
@@ -29,7 +30,8 @@ _LIST_MINE = cues.any_of(
     r"^(?:please )?(?:list|name)(?: all| of| the| every)* "
     r"(?:my|our|(?:\w+ ){1,3}(?:i|we)(?! (?:sh|c|w)ould| might| can))"
 )
-_MAX_WEIGHED = 1_500  # facts; of more, those whose attribute agrees best
+_PROMISING, _MAX_WEIGHED = 6_000, 1_500  # facts; of more, those whose attribute agrees best
+_BY_TERMS = 0.3
 MAX_EXAMINED = 200
 MIN_PERSONAL = 0.6
 """The chance of its kind at which a fact is told as part of who the user is."""
@@ -79,14 +81,16 @@ class Asked:
     @cached_property
     def relevance(self) -> Scores:
         """For each fact, its closeness and the agreement of its attribute."""
-        table, rows = self.resolver.table, np.flatnonzero(self.resolver.scope)
-        scores = 0.3 * table.overlap(self.text).astype(np.float64)
+        table, scope = self.resolver.table, self.resolver.scope
+        rules = table.once("rules", lambda: as_bonus(table.has_kind("instruction")))
+        rows = promising(table, Sought(self.text, _BY_TERMS, self.odds, rules), scope, _PROMISING)
+        scores = _BY_TERMS * table.overlaps(self.text)
         if len(rows) > _MAX_WEIGHED:
-            rough = scores[rows] + table.rough_agreement(self.odds, rows) + table.has_kind("instruction")[rows]
+            rough = scores[rows] + table.rough_agreement(self.odds, rows) + (rules[rows] > 0)
             rows = rows[np.argpartition(-rough, _MAX_WEIGHED)[:_MAX_WEIGHED]]
         scores[rows] += 0.6 * pairs.agreement(self.odds, table.odds(rows))
         scores[rows] += self.cosines(rows)
-        return np.asarray(scores * self.resolver.scope)
+        return scores if scope.all() else scores * scope
 
     def cosines(self, rows: Rows) -> Scores:
         """0 where there is no vector."""
@@ -104,7 +108,7 @@ class Asked:
             return iter(())
         if self.is_request:
             # The tagger may take "When I fly I want a window seat" for a passing wish, so the closest facts count too.
-            closest = self.relevance >= max(_ON_THE_SUBJECT, self.relevance[among].max(initial=0) - _TIE_MARGIN)
+            closest = self.relevance >= max(_ON_THE_SUBJECT, (self.relevance * among).max(initial=0) - _TIE_MARGIN)
             is_standing = (table.chance("kind", *_STANDING) >= _MIN_STANDING) | (limits(table) >= 1 / 2)
             among &= is_standing | closest | table["pinned"]
             return current(
@@ -142,9 +146,9 @@ class Asked:
     def changes_after(self, row: int, least: float) -> list[int]:
         """The changes that its speaker has told of since, and that are closest to the question."""
         table = self.resolver.table
-        among = table.later_than(row) & (table["speaker"] == table["speaker"][row])
-        among &= table.chance("change", "change", "end") >= _MIN_CHANGE
-        return list(_best(self.relevance, among, least)[:_MAX_NEWS].tolist())
+        rows = _best(self.relevance, table.chance("change", "change", "end") >= _MIN_CHANGE, least)
+        is_news = table.are_later(rows, row) & (table["speaker"][rows] == table["speaker"][row])
+        return list(rows[is_news][:_MAX_NEWS].tolist())
 
 
 def current(resolver: Resolver, rows: Rows) -> Iterator[int]:
@@ -158,7 +162,7 @@ def about_the_user(resolver: Resolver, among: Mask) -> Rows:
     """The newest of each attribute, then the next newest of each, so that a budget shows many sides of a person."""
     table = resolver.table
     rows = table.newest_first[(among & resolver.scope & table["is_users"])[table.newest_first]]
-    attributes = table["odds"][rows, labels.COLUMNS["attribute"]].argmax(axis=1)
+    attributes = table["odds"][rows][:, labels.COLUMNS["attribute"]].argmax(axis=1)
     weights = _importance(table)[rows]
     groups = sorted((attributes == each for each in np.unique(attributes)), key=lambda own: -weights[own].max())
     by_turns = zip_longest(*(rows[own][:MAX_EXAMINED].tolist() for own in groups))
@@ -175,8 +179,12 @@ def overview(resolver: Resolver) -> Iterator[int]:
 
 def limits(table: FactTable) -> Odds:
     """For each fact, the chance that it is a limit of health or safety."""
-    lasting = table.chance("kind", "profile", "fact") * table.chance("attribute", "allergy", "condition")
-    return lasting + table.chance("kind", "constraint") * (1 - table.chance("attribute", *_OF_PLANS))
+
+    def chances() -> Odds:
+        lasting = table.chance("kind", "profile", "fact") * table.chance("attribute", "allergy", "condition")
+        return lasting + table.chance("kind", "constraint") * (1 - table.chance("attribute", *_OF_PLANS))
+
+    return table.once("limits", chances)
 
 
 def _importance(table: FactTable) -> Scores:

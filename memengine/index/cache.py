@@ -13,20 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memengine.embed import Vectors
+from memengine.index import fact_segment
 from memengine.index.fact_table import FactCache, FactTable
+from memengine.index.postings import PostingCache
 from memengine.index.sketch import Sketch
-from memengine.index.table import EntryTable, Mask, Posting, Rows, posting
+from memengine.index.table import EntryTable, Mask, Rows
 from memengine.model.arguments import Filter
 from memengine.model.results import Tier
-from memengine.store import LISTED, Arrays, KeywordTable, Snapshot, Version, load_arrays
-from memengine.text.rarity import misspellings
+from memengine.store import LISTED, Arrays, Snapshot, Version, load_arrays
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise it when `to_save` gives other arrays. Those that were saved before are then not used."""
 
-_MAX_TERMS = 4_096  # whose postings are kept
 _MAX_FIELDS = 16  # of metadata, whose values are kept
-_TERM_BYTES, _TIER_BYTES = 300, 4_000  # what Python's objects take beside the arrays
+_TIER_BYTES = 4_000  # what Python's objects take beside the arrays
 _NO_VALUE = -1  # `hash` never returns -1
 
 
@@ -41,10 +41,9 @@ class TierCache:
         self._additions = -1
         self._table = EntryTable.empty()
         self._newest_entry = self._newest_chunk = 0
-        self._postings: dict[tuple[KeywordTable, str], Posting] = {}
-        self._vocabulary: dict[str, list[str]] = {}
-        self._chunk_entries: Rows = np.empty(0, dtype=np.int64)
-        self._chunk_rows: tuple[EntryTable, Rows] | None = None
+        self.postings = PostingCache(namespace, tier)
+        self.chunk_entries: Rows = np.empty(0, dtype=np.int64)
+        self._in_scope: tuple[EntryTable, Rows] | None = None
         self._vectors: Vectors | None = None
         self._filtered: tuple[Mask, EntryTable] | None = None
         self._source_times: NDArray[np.void] | None = None
@@ -54,28 +53,25 @@ class TierCache:
             self._table = EntryTable(
                 {name: saved[name] for name in LISTED}, tuple(json.loads(saved["names"].tobytes()))
             )
-            self.chunk_keys, self._chunk_entries = saved["chunks"], saved["owners"]
+            self.chunk_keys, self.chunk_entries = saved["chunks"], saved["owners"]
             self._newest_entry, self._newest_chunk = int(saved["key"].max(initial=0)), int(self.chunk_keys[-1:].sum())
             self.sketch = Sketch(saved["centre"], saved["codes"]) if "codes" in saved else None
 
     def to_save(self, db: Snapshot) -> Arrays:
         names = np.frombuffer(json.dumps(self._table.speakers).encode(), np.uint8)
-        arrays = {**self._table.columns, "chunks": self.chunk_keys, "owners": self._chunk_entries}
+        arrays = {**self._table.columns, "chunks": self.chunk_keys, "owners": self.chunk_entries}
         arrays["names"] = names
         return arrays | (vars(Sketch.of(db, self.chunk_keys, self.sketch)) if len(self.chunk_keys) else {})
 
     @property
     def nbytes(self) -> int:
-        arrays = [self.chunk_keys, self._chunk_entries, self._vectors, self._source_times]
-        arrays += [array for pair in (*self._postings.values(), *self._fields.values()) for array in pair]
-        arrays += self._chunk_rows[1:] if self._chunk_rows else []
+        arrays = [self.chunk_keys, self.chunk_entries, self._vectors, self._source_times]
+        arrays += [array for pair in self._fields.values() for array in pair]
+        arrays += self._in_scope[1:] if self._in_scope else []
         tables = self._table.nbytes + (self._filtered[1].nbytes if self._filtered else 0)
-        terms = len(self._postings) + sum(map(len, self._vocabulary.values()))
-        return _TIER_BYTES + _TERM_BYTES * terms + tables + sum(each.nbytes for each in arrays if each is not None)
+        return _TIER_BYTES + self.postings.nbytes + tables + sum(each.nbytes for each in arrays if each is not None)
 
     def top_up(self, db: Snapshot, additions: int) -> None:
-        if additions != self._additions or len(self._postings) > _MAX_TERMS:
-            self._postings, self._vocabulary = {}, {}  # a new summary adds to the dropped terms of old entries, too
         if additions == self._additions:
             return
         if len(entries := db.entries.listing(self.namespace, self.tier, self._newest_entry)):
@@ -83,8 +79,9 @@ class TierCache:
             self._filtered = None
         if len(chunks := db.chunks.owners(self.namespace, self.tier, self._newest_chunk, len(self._table))):
             self.chunk_keys = np.concatenate([self.chunk_keys, chunks["key"]])
-            self._chunk_entries = np.concatenate([self._chunk_entries, chunks["entry"]])
-            self._chunk_rows, self._newest_chunk = None, int(chunks["key"][-1])
+            self.chunk_entries = np.concatenate([self.chunk_entries, chunks["entry"]])
+            self._in_scope, self._newest_chunk = None, int(chunks["key"][-1])
+        self.postings.top_up(self._newest_entry)
         self._additions = additions
 
     def table(self, db: Snapshot, filters: Filter, session: int | None, excluded: tuple[int, int]) -> EntryTable:
@@ -111,23 +108,11 @@ class TierCache:
             self._filtered = passing, table.filtered(passing)
         return self._filtered[1]
 
-    def posting(self, db: Snapshot, index: KeywordTable, term: str, table: EntryTable) -> Posting:
-        """The rows of `table` that hold `term`, or a stored term that is a typo of it."""
-        if (index, term) not in self._postings:
-            spellings = [term, *misspellings(term, lambda prefix: self._starting_with(db, prefix))]
-            keys = [db.entries.postings(index, self.namespace, self.tier, each) for each in spellings]
-            self._postings[index, term] = posting(self._table.rows(np.concatenate(keys)))
-        whole = self._postings[index, term]
-        if table is self._table:
-            return whole
-        rows = table.rows(self._table["key"][whole.rows])
-        return Posting(rows[rows >= 0], whole.counts[rows >= 0])
-
-    def chunk_rows(self, table: EntryTable) -> Rows:
-        """For each of `chunk_keys`, the row of its entry in `table`, or -1."""
-        if self._chunk_rows is None or self._chunk_rows[0] is not table:
-            self._chunk_rows = table, table.rows(self._chunk_entries)
-        return self._chunk_rows[1]
+    def in_scope(self, table: EntryTable) -> Rows:
+        """The positions in `chunk_keys` of the chunks of a table's entries."""
+        if self._in_scope is None or self._in_scope[0] is not table:
+            self._in_scope = table, np.flatnonzero(table.rows(self.chunk_entries) >= 0)
+        return self._in_scope[1]
 
     def vectors(self, db: Snapshot, positions: Rows, keep_below: int) -> Vectors:
         """The vectors at rising positions of `chunk_keys`. A tier of fewer than `keep_below` keeps all of its own."""
@@ -169,11 +154,6 @@ class TierCache:
         self._fields = dict([*self._fields.items(), (name, (keys, hashes))][-_MAX_FIELDS:])
         return keys, hashes
 
-    def _starting_with(self, db: Snapshot, prefix: str) -> list[str]:
-        if prefix not in self._vocabulary:
-            self._vocabulary[prefix] = db.entries.vocabulary(self.namespace, self.tier, prefix)
-        return self._vocabulary[prefix]
-
 
 class NamespaceCache:
     """Hold `lock` from before a snapshot is taken, so that the cache is never ahead of it."""
@@ -202,7 +182,7 @@ class NamespaceCache:
         arrays: dict[str, Sequence[NDArray[Any]]] = {
             f"{tier}/{name}": [own[name]] for tier, own in tiers for name in own
         }
-        return arrays | {f"facts/{name}": parts for name, parts in self._facts.stored(db).to_save().items()}
+        return arrays | {f"facts/{name}": parts for name, parts in fact_segment.to_save(self._facts.stored(db)).items()}
 
     def _follow(self, db: Snapshot, version: Version) -> None:
         if (version.key, version.revision) != (self._version and (self._version.key, self._version.revision)):

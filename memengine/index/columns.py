@@ -1,12 +1,12 @@
-"""Large columns that are read a few rows at a time. Their start may lie in a mapped file, and is never copied."""
+"""Large columns that are read a few rows at a time. They may lie in a mapped file, and are never copied."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-
-_MIN_START = 2**22  # bytes; a smaller one is quick to copy
 
 
 class PackedTexts:
@@ -18,43 +18,39 @@ class PackedTexts:
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
-        encoded = [text.encode() for text in texts]
+        encoded = list(map(str.encode, texts))
         return cls(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)], dtype=np.int64))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        return cls(np.concatenate([part.data for part in parts]), lengths.cumsum())
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, rows: Any) -> Any:
-        if np.ndim(rows) == 0:
+        if isinstance(rows, int | np.integer):
             return str(self.data[self.starts[rows] : self.starts[rows + 1]].data, "utf-8")
+        rows = np.asarray(rows, dtype=np.int64)
         data, spans = self.data.data, zip(self.starts[rows].tolist(), self.starts[rows + 1].tolist(), strict=True)
         return np.array([str(data[start:end], "utf-8") for start, end in spans], dtype="O")
 
 
 class Stacked:
-    """A large start, and the rows that came after it. It is indexed by a row, or by a list or an array of rows."""
+    """Parts that follow each other. It is indexed by a row, or by a list or an array of rows."""
 
-    def __init__(self, start: NDArray[Any] | PackedTexts, rest: NDArray[Any] | None = None) -> None:
-        self.start, self.rest = start, np.empty((0, *start.shape[1:]), start.dtype) if rest is None else rest
-        self.shape = len(start) + len(self.rest), *start.shape[1:]
-        self.size, self.nbytes = int(np.prod(self.shape)), start.nbytes + self.rest.nbytes
-
-    def __len__(self) -> int:
-        return self.shape[0]
+    def __init__(self, parts: Sequence[NDArray[Any] | PackedTexts]) -> None:
+        self._parts, self._starts = parts, [0, *accumulate(map(len, parts))]
+        self.shape = self._starts[-1], *parts[0].shape[1:]
 
     def __getitem__(self, rows: Any) -> Any:
         if np.ndim(rows) == 0:
-            return self.start[rows] if rows < len(self.start) else self.rest[rows - len(self.start)]
+            place = bisect_right(self._starts, rows) - 1
+            return self._parts[place][rows - self._starts[place]]
         rows = np.asarray(rows, dtype=np.int64)
-        found, is_early = np.empty((len(rows), *self.shape[1:]), self.rest.dtype), rows < len(self.start)
-        found[is_early], found[~is_early] = self.start[rows[is_early]], self.rest[rows[~is_early] - len(self.start)]
+        found = np.empty((len(rows), *self.shape[1:]), self._parts[0].dtype)
+        for part, start in zip(self._parts, self._starts, strict=False):
+            is_its = (rows >= start) & (rows < start + len(part))
+            found[is_its] = part[rows[is_its] - start]
         return found
-
-    def tolist(self) -> list[Any]:
-        return list(self[np.arange(len(self))].tolist())
-
-
-def joined(column: Any, more: NDArray[Any]) -> Any:
-    if isinstance(column, Stacked):
-        return Stacked(column.start, np.concatenate([column.rest, more]))
-    return Stacked(column, more) if column.nbytes >= _MIN_START else np.concatenate([column, more])

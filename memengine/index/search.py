@@ -18,8 +18,10 @@ from memengine.index.chroma.mirror import ChromaMirror
 from memengine.index.embedder import StoreEmbedder
 from memengine.index.fact_table import FactTable
 from memengine.index.indexer import Indexer
+from memengine.index.matches import Matches, Posting, UncoveredTerms
 from memengine.index.reading import READER_VERSION
-from memengine.index.table import EntryTable, Mask, Matches, Posting, Rows, Scores, UncoveredTerms, posting
+from memengine.index.sparse import Sparse
+from memengine.index.table import EntryTable, Mask, Rows, Scores
 from memengine.model.arguments import Filter
 from memengine.model.results import Hit, Tier
 from memengine.store import Snapshot, Store, Version
@@ -152,22 +154,28 @@ class Search:
     def matches(self, tier: Tier, filters: Filter, text: str, terms: Sequence[str]) -> Matches:
         """A `text` with no terms, such as `NOT` or `"`, is looked for as it stands."""
         cache, table = self._scope(tier, filters)
-        postings = {term: cache.posting(self.db, "keywords", term, table) for term in terms}
-        matches = Matches(table, postings or self._literal(tier, table, text), *self._similar(cache, table, text))
-        self._rescore_by_sentence(matches, text)
+        postings = {term: cache.postings.posting(self.db, term, table) for term in terms}
+        matches = Matches(table, postings or self._literal(tier, table, text))
+        if len(in_scope := cache.in_scope(table)):
+            matches = self._with_nearest(matches, cache, in_scope, text)
+            self._rescore_by_sentence(matches, text)
         return matches
 
-    def uncovered(self, filters: Filter, text: str, terms: Sequence[str]) -> UncoveredTerms:
+    def uncovered(self, filters: Filter, text: str, terms: Sequence[str], shown: Sequence[int]) -> UncoveredTerms:
+        """`shown` are the keys of the messages whose items are."""
         db, (cache, table) = self.db, self._scope("archive", filters)
-        said = {term: cache.posting(db, "keywords", term, table) for term in terms}
-        dropped = {term: cache.posting(db, "dropped", term, table) for term in terms}
-        pending = table.mask(table.rows(db.entries.unsummarized(self.version.key)))
-        closeness = np.zeros(len(table))
+        said = {term: cache.postings.posting(db, term, table) for term in terms}
+        sources, dropped = np.unique(table.rows(shown, "message")), {}
+        for term, posting in said.items():
+            holders = table["key"][sources[posting.holds(sources)]]
+            keys = db.entries.dropped_from(self.version.key, holders, cache.postings.spellings(db, term))
+            dropped[term] = Posting.of(table, table.rows(keys))
+        pending, closeness = table.mask(table.rows(db.entries.unsummarized(self.version.key))), Sparse.of()
         if pending.any():
             owners, vectors = db.chunks.of_entries(np.sort(table["key"][pending])[-_MAX_PENDING_COMPARED:])
             if owners:
                 embedder, vector = self.embedder.query(db, text)
-                np.maximum.at(closeness, table.rows(owners), embedder.closeness(vectors @ vector, vector))
+                closeness = Sparse.of(table.rows(owners), embedder.closeness(vectors @ vector, vector))
         return UncoveredTerms(table, said, dropped, pending, closeness)
 
     def read(self, matches: Matches, rows: Rows, scores: Scores) -> list[tuple[Hit, Span | None]]:
@@ -176,8 +184,8 @@ class Search:
         entries, spans = self.db.entries.read(keys), self.db.chunks.spans(chunks)
         # Among chunks that have nothing to do with the question, the nearest is a matter of chance.
         nearest = (
-            (matches.sentence.get(row) or spans.get(chunk)) if matches.similarity[row] > 0 else None
-            for row, chunk in zip(rows.tolist(), chunks, strict=True)
+            (matches.sentence.get(row) or spans.get(chunk)) if similarity > 0 else None
+            for row, chunk, similarity in zip(rows.tolist(), chunks, matches.similarity[rows].tolist(), strict=True)
         )
         hits = map(to_hit, map(entries.__getitem__, keys), scores.tolist())
         return list(zip(hits, nearest, strict=True))
@@ -201,7 +209,7 @@ class Search:
     def tagged(self, text: str) -> tuple[Odds, Vectors | None]:
         """What the tagger says of a question, and its vector as facts have theirs, if they have any."""
         logits = wording.logits([text])
-        if not self.cache.facts(self.db, self.version)["vector"].size:
+        if not self.cache.facts(self.db, self.version)["vector"].shape[1]:
             return labels.softmax(logits)[0], None
         embedder, vector = self.embedder.query(self.db, text)
         if (heads := embedder.heads) is None:
@@ -227,27 +235,22 @@ class Search:
             raise NotFoundError(f"Session {name!r:.80} has no message with the id {start!r:.80}. Check exclude_from.")
         return session.key, first.key
 
-    def _similar(self, cache: TierCache, table: EntryTable, text: str) -> tuple[Scores, Rows]:
-        rows = cache.chunk_rows(table)
-        similarity, chunk = np.full(len(table), np.nan), np.zeros(len(table), dtype=np.int64)
-        if len(in_scope := np.flatnonzero(rows >= 0)):
-            embedder, vector = self.embedder.query(self.db, text)
-            positions, cosines = self.nearest.find(self.db, cache, in_scope, vector)
-            found, first = np.unique(rows[positions], return_index=True)
-            similarity[found] = embedder.closeness(cosines[first], vector)
-            chunk[found] = cache.chunk_keys[positions[first]]
-        return similarity, chunk
+    def _with_nearest(self, matches: Matches, cache: TierCache, in_scope: Rows, text: str) -> Matches:
+        embedder, vector = self.embedder.query(self.db, text)
+        positions, cosines = self.nearest.find(self.db, cache, in_scope, vector)
+        rows, first = np.unique(matches.table.rows(cache.chunk_entries[positions]), return_index=True)
+        similarity = Sparse(rows, embedder.closeness(cosines[first], vector).astype(np.float64), np.nan)
+        return replace(matches, similarity=similarity, chunk=Sparse(rows, cache.chunk_keys[positions[first]]))
 
     def _rescore_by_sentence(self, matches: Matches, text: str) -> None:
         """A chunk's vector blurs its sentences.
 
         If the nearest chunk shares no term, compare its sentences one by one.
         """
-        if not len(matches.near):
-            return
-        row = int(matches.near[matches.similarity[matches.near].argmax()])
-        start, end = self.db.chunks.spans([matches.chunk[row]])[matches.chunk[row]]
-        if end - start < _MIN_RESCORED_CHARACTERS or any(row in rows for rows, _ in matches.postings.values()):
+        similarities = matches.similarity.values
+        row = int(matches.similarity.rows[best := similarities.argmax()])
+        ((start, end),) = self.db.chunks.spans([matches.chunk.values[best]]).values()
+        if end - start < _MIN_RESCORED_CHARACTERS or any(each.holds(row) for each in matches.postings.values()):
             return
         (hit,) = map(to_hit, self.db.entries.read([matches.table["key"][row]]).values())
         spans = [(start + a, start + b) for a, b in sentence_spans(hit.text[start:end])]
@@ -255,7 +258,7 @@ class Search:
             embedder, vector = self.embedder.query(self.db, text)
             closeness = embedder.closeness(embedder.passages([hit.text[a:b] for a, b in spans]) @ vector, vector)
             matches.sentence[row] = spans[closeness.argmax()]
-            matches.similarity[row] = max(matches.similarity[row], closeness.max())
+            similarities[best] = max(similarities[best], closeness.max())
 
     def _literal(self, tier: Tier, table: EntryTable, literal: str) -> dict[str, Posting]:
         """Two terms, so that the exact spelling outranks the same letters in another case."""
@@ -266,4 +269,4 @@ class Search:
                 loose.append(key)
                 if re.search(pattern, text):
                     exact.append(key)
-        return {literal: posting(table.rows(exact)), f"~{literal}": posting(table.rows(loose))}
+        return {literal: Posting.of(table, table.rows(exact)), f"~{literal}": Posting.of(table, table.rows(loose))}

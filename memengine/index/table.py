@@ -1,28 +1,23 @@
-"""What ranking knows about entries without reading them: columns as arrays, postings and BM25.
+"""What ranking knows about entries without reading them: their columns, as arrays."""
 
-FTS5's own `bm25()` takes its statistics from every namespace at once, and gives no weight to a term that half of the
-entries hold, which in a small memory is every term.
-"""
-
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import log
-from typing import Any, NamedTuple, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from memengine.store import LISTED
+from memengine.store import END, LISTED
 from memengine.tagging.traits import Trait
-from memengine.text.sentences import Span
 from memengine.text.terms import terms
 
 Rows = NDArray[np.int64]
-Scores = NDArray[np.float64]
+Scores = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
-K1, B = 1.2, 0.5
+T = TypeVar("T")
+
 _MAX_SPARSENESS = 4
 
 
@@ -34,10 +29,11 @@ class EntryTable:
     speakers: tuple[str, ...] = ()
     """The names that the column "speaker" counts into."""
     _masks: dict[Trait, Mask] = field(default_factory=dict)
+    _kept: dict[Callable[..., Any], Any] = field(default_factory=dict)
 
     @classmethod
     def empty(cls) -> Self:
-        kinds = LISTED | {"speaker": "i8"}  # here it is a place in `speakers`
+        kinds = LISTED | {"speaker": "i4"}  # here it is a place in `speakers`
         return cls({name: np.empty(0, dtype=kind) for name, kind in kinds.items()})
 
     def __len__(self) -> int:
@@ -50,14 +46,16 @@ class EntryTable:
     def extended(self, listing: NDArray[np.void]) -> Self:
         codes = {name: code for code, name in enumerate(self.speakers)}
         added = {name: listing[name] for name in LISTED}
-        added["speaker"] = np.fromiter((codes.setdefault(name, len(codes)) for name in added["speaker"]), np.int64)
-        joined = {name: np.concatenate([self[name], column]) for name, column in added.items()}
-        order = np.lexsort((joined["message"], joined["session"]))
-        return type(self)({name: column[order] for name, column in joined.items()}, tuple(codes))
+        added["speaker"] = np.fromiter((codes.setdefault(name, len(codes)) for name in added["speaker"]), np.int32)
+        # Only the sessions from the first that has grown are sorted again.
+        kept = self["session"].searchsorted(added["session"].min(initial=END))
+        moved = {name: np.concatenate([self[name][kept:], column]) for name, column in added.items()}
+        order = np.lexsort((moved["message"], moved["session"]))
+        columns = {name: np.concatenate([self[name][:kept], column[order]]) for name, column in moved.items()}
+        return type(self)(columns, tuple(codes))
 
     def filtered(self, passing: Mask) -> Self:
-        rows = np.flatnonzero(passing)
-        return type(self)({name: column.take(rows) for name, column in self.columns.items()}, self.speakers)
+        return type(self)({name: column[passing] for name, column in self.columns.items()}, self.speakers)
 
     @property
     def nbytes(self) -> int:
@@ -69,6 +67,12 @@ class EntryTable:
             self._masks[trait] = self["traits"] & int(trait) != 0
             self._masks[trait].flags.writeable = False
         return self._masks[trait]
+
+    def once(self, work: Callable[["EntryTable"], T]) -> T:
+        """What `work` makes of the table, kept as long as that is."""
+        if work not in self._kept:
+            self._kept[work] = work(self)
+        return cast(T, self._kept[work])
 
     def mask(self, rows: Rows) -> Mask:
         """Rows of -1 are out of scope."""
@@ -86,12 +90,11 @@ class EntryTable:
         inside = (moved >= 0) & (moved < len(self)) & (sessions.take(moved, mode="clip") == sessions[rows])
         return np.where(inside, moved, -1)
 
-    def spread(self, marked: Mask, before: int, after: int) -> Mask:
+    def spread(self, marked: Mask, reach: int) -> Mask:
         """The marked entries, and so many on each side of each in its session."""
         wide = marked.copy()
-        for _ in range(after):
+        for _ in range(reach):
             wide[1:] |= wide[:-1] & self._continues
-        for _ in range(before):
             wide[:-1] |= wide[1:] & self._continues
         return wide
 
@@ -101,13 +104,22 @@ class EntryTable:
         return {term for name in self.speakers for term in terms(name)}
 
     @cached_property
-    def session_index(self) -> Rows:
+    def session_index(self) -> NDArray[np.int32]:
         """Each entry's session, numbered from 0."""
-        return np.cumsum(np.diff(self["session"], prepend=self["session"][:1]) != 0)
+        starts = self._session_starts
+        return np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(self)))
 
     @cached_property
-    def session_lengths(self) -> Scores:
-        return np.asarray(np.bincount(self.session_index, self["length"]), dtype=np.float64)
+    def session_lengths(self) -> Rows:
+        return np.add.reduceat(self["length"], self._session_starts, dtype=np.int64)
+
+    @cached_property
+    def total_length(self) -> int:
+        return int(self.session_lengths.sum())
+
+    @cached_property
+    def _session_starts(self) -> Rows:
+        return np.flatnonzero(np.insert(~self._continues, 0, len(self) > 0))
 
     @cached_property
     def _continues(self) -> Mask:
@@ -129,9 +141,9 @@ def _lookup(column: Rows) -> Callable[[Rows], Rows]:
     """
     before = int(column.min()) - 1 if len(column) else 0
     if (span := int(column.max(initial=0)) - before + 2) <= _MAX_SPARSENESS * len(column) + 2:
-        rows = np.full(span, -1)
-        rows[column - before] = np.arange(len(column))
-        return lambda values: rows.take(values - before, mode="clip")
+        rows = np.full(span, -1, dtype=np.int32)
+        rows[column - before] = np.arange(len(column), dtype=np.int32)
+        return lambda values: rows.take(values - before, mode="clip").astype(np.int64)
     order = np.argsort(column, kind="stable")
     rising = column[order]
 
@@ -140,64 +152,3 @@ def _lookup(column: Rows) -> Callable[[Rows], Rows]:
         return np.where(rising[last] == values, order[last], -1)
 
     return find
-
-
-class Posting(NamedTuple):
-    """The rows that hold a term, and how often each does."""
-
-    rows: Rows
-    counts: Rows
-
-
-def posting(rows: Rows) -> Posting:
-    """From a row for each occurrence. Rows of -1 are out of scope."""
-    rows = np.sort(rows[rows >= 0], kind="stable")  # quick when they are nearly in order, as they are
-    starts = np.flatnonzero(np.diff(rows, prepend=-1))
-    return Posting(rows[starts], np.diff(starts, append=len(rows)))
-
-
-def idf(holders: int, total: int) -> float:
-    return log(1 + (total - holders + 0.5) / (holders + 0.5))
-
-
-def bm25(postings: Mapping[str, Posting], lengths: Scores | Rows) -> Scores:
-    scores = np.zeros(len(lengths))
-    mean = max(float(lengths.mean()), 1.0) if len(lengths) else 1.0
-    for rows, counts in postings.values():
-        saturation = counts + K1 * (1 - B + B * lengths[rows] / mean)
-        scores[rows] += idf(len(rows), len(lengths)) * counts * (K1 + 1) / saturation
-    return scores
-
-
-@dataclass(frozen=True)
-class Matches:
-    """What the indexes say of each entry in scope. No text has been read."""
-
-    table: EntryTable
-    postings: dict[str, Posting]
-    similarity: Scores
-    """The closeness of an entry's nearest chunk, or NaN if none was among the nearest."""
-    chunk: Rows
-    """The key of that chunk, or 0."""
-    sentence: dict[int, Span] = field(default_factory=dict)
-    """For a row that was matched by meaning alone, the sentence of its chunk that did it."""
-
-    @cached_property
-    def near(self) -> Rows:
-        """The rows that have a similarity."""
-        return np.flatnonzero(self.chunk != 0)
-
-
-@dataclass(frozen=True)
-class UncoveredTerms:
-    """Where a question's terms were said without reaching a summary. It holds no passages."""
-
-    table: EntryTable
-    """The messages in scope."""
-    said: dict[str, Posting]
-    dropped: dict[str, Posting]
-    """Among the terms that summaries dropped."""
-    pending: Mask
-    """The messages that have no summary yet."""
-    closeness: Scores
-    """How near the latest of those are to the question. 0 for all other messages."""

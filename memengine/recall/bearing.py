@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from memengine.index.table import Matches
+from memengine.index.matches import Matches
 from memengine.model.results import Tier
 from memengine.recall.packing import Candidate
 from memengine.tagging.question import Question

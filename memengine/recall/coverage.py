@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from memengine.errors import SettingsError
-from memengine.index.table import Mask, Rows
+from memengine.index.sparse import among
+from memengine.index.table import Rows, Scores
 from memengine.model.results import Coverage
 from memengine.recall import doubts
 from memengine.recall.check import CoverageCheck, Shown, probability, weights_for
@@ -59,7 +60,7 @@ def judge(
 ) -> Verdict:
     """`likely_terms` and `opinion` cost time, and are called only if they are needed."""
     is_empty = not (evidence.sources >= 0).any()
-    rivals = evidence.table.mask(evidence.sources[:0]) if is_empty else _rivals(evidence)
+    rivals = evidence.sources[:0] if is_empty else _rivals(evidence)
     newest = np.sort(evidence.table["message"][rivals])[-_MAX_RIVALS:]
     if objection := _veto(evidence, rivals, is_empty):
         missing = _missing(evidence) or [evidence.question.text]
@@ -86,39 +87,55 @@ def listed(words: list[str]) -> str:
     return ", ".join(f'"{word}"' for word in words[:5]) + more
 
 
-def _veto(evidence: Evidence, rivals: Mask, is_empty: bool) -> str | None:
+def _veto(evidence: Evidence, rivals: Rows, is_empty: bool) -> str | None:
     if is_empty:
         return "No summary bears on the question, or none fits the budget."
     if evidence.question.answer_type == "wording":
         return "The question asks for exact wording, which only the archive has."
     if evidence.question.answer_type == "open work":
         return "The question asks for open work, which a later message may have finished."
-    if (rivals & evidence.uncovered.pending).any():
+    if evidence.uncovered.pending[rivals].any():
         return "A message that is not summarised yet bears on the question."
-    return "A newer message on the same subject was left out of the summaries." if rivals.any() else None
+    return "A newer message on the same subject was left out of the summaries." if len(rivals) else None
 
 
-def _rivals(evidence: Evidence) -> Mask:
+def _rivals(evidence: Evidence) -> Rows:
     """The messages that are not shown and may correct the best item."""
+    table, uncovered, named = evidence.table, evidence.uncovered, evidence.question.subject
+    match, following = _hidden_match(evidence), evidence.from_best(_CORRECTION_REACH)
+    may_be = (match >= _RIVAL) | ((match >= _LIKELY_RIVAL) & (uncovered.pending | table.has(Trait.CORRECTS)))
+    may_be[following] = may_be[uncovered.closeness.rows] = True
+    rows = np.flatnonzero(may_be)
+    match, lengths, pending, newer = (
+        match[rows],
+        table["length"][rows],
+        uncovered.pending[rows],
+        evidence.is_newer(rows),
+    )
+    corrects = table.has(Trait.CORRECTS)[rows] & newer
+    # "Actually, make it 10:30" shares no word with the question. It is known by where it stands.
+    unspoken = corrects & among(rows, following) & (evidence.shown_share[rows] == 0) & (lengths < _SHORT_TERMS)
+    likely = (pending | corrects) & (match >= _LIKELY_RIVAL)
+    likely |= newer & (uncovered.closeness[rows] >= _SAME_TOPIC) & (not named)
+    # People return to a topic all the time. It takes a value, or the same speaker being brief, to restate it.
+    brief = (table["speaker"][rows] == table["speaker"][evidence.best]) & (lengths < _BRIEF_TERMS)
+    restates = newer & (match >= _RIVAL) & (table.has(Trait.NUMBER | Trait.DECIDES)[rows] | brief | bool(named))
+    # An assistant's advice repeats what users say of themselves, and does not change it.
+    advice = table.has(Trait.ASSISTANT)[rows] & (lengths >= _ADVICE_TERMS) & ~pending
+    is_their_own = evidence.question.is_about_the_user and not table.has(Trait.ASSISTANT | Trait.TOOL)[evidence.best]
+    return np.asarray(rows[(restates | likely | unspoken) & ~(advice & is_their_own)])
+
+
+def _hidden_match(evidence: Evidence) -> Scores:
+    """For each message, how much of the subject it has out of sight. What the best one shows of it counts as 1."""
     named = evidence.question.subject
     about = [named.term] if named else [term for term in evidence.kept if term not in evidence.table.speaker_terms]
     about = about or list(evidence.kept)
-    held = evidence.share({term: evidence.kept[term] for term in about})[evidence.best]
-    match = evidence.share({term: evidence.hidden[term] for term in about}) / max(held, 1e-9)
-    corrects = evidence.table.has(Trait.CORRECTS) & evidence.newer
-    # "Actually, make it 10:30" shares no word with the question. It is known by where it stands.
-    unspoken = corrects & evidence.around_best(0, _CORRECTION_REACH) & (evidence.shown_share == 0)
-    unspoken &= evidence.table["length"] < _SHORT_TERMS
-    likely = (evidence.uncovered.pending | corrects) & (match >= _LIKELY_RIVAL)
-    likely |= evidence.newer & (evidence.uncovered.closeness >= _SAME_TOPIC) & (not named)
-    # People return to a topic all the time. It takes a value, or the same speaker being brief, to restate it.
-    table = evidence.table
-    brief = (table["speaker"] == table["speaker"][evidence.best]) & (table["length"] < _BRIEF_TERMS)
-    restates = evidence.newer & (match >= _RIVAL) & (table.has(Trait.NUMBER | Trait.DECIDES) | brief | bool(named))
-    # An assistant's advice repeats what users say of themselves, and does not change it.
-    advice = table.has(Trait.ASSISTANT) & (table["length"] >= _ADVICE_TERMS) & ~evidence.uncovered.pending
-    is_their_own = evidence.question.is_about_the_user and not table.has(Trait.ASSISTANT | Trait.TOOL)[evidence.best]
-    return np.asarray((restates | likely | unspoken) & ~(advice & is_their_own))
+    held = max(sum(evidence.importance[term] for term in about if evidence.best in evidence.kept[term]), 1e-9)
+    match = np.zeros(len(evidence.table), dtype=np.float32)
+    for term in about:
+        np.add.at(match, evidence.hidden[term], np.float32(evidence.importance[term] / held))
+    return match
 
 
 def _missing(evidence: Evidence) -> list[str]:

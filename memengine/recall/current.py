@@ -11,7 +11,7 @@ from memengine.facts.standing import Asked
 from memengine.index.table import EntryTable
 from memengine.model.results import Tier
 from memengine.recall.packing import Candidate
-from memengine.tagging import pairs
+from memengine.tagging import labels, pairs
 from memengine.text.terms import terms
 from memengine.text.tokens import TokenCounter
 
@@ -94,9 +94,9 @@ class Revision:
     def _doubts(self, rows: Iterable[int]) -> Iterator[int]:
         """For a question on what holds now: the facts that may have replaced one that has a single value."""
         resolver, relevance = self.known.resolver, self.asked.relevance
-        is_single = resolver.table.chance("attribute", *pairs.MANY_AT_ONCE) < _MAX_MANY
         for row in rows if self.asked.is_of_the_present else ():
-            if relevance[row] >= _MIN_RELEVANCE and is_single[row]:
+            is_single = labels.chance(resolver.table.odds(row), "attribute", *pairs.MANY_AT_ONCE) < _MAX_MANY
+            if relevance[row] >= _MIN_RELEVANCE and is_single:
                 likeliest = sorted(resolver.links(row), key=lambda link: -link.chance - relevance[link.row])
                 yield from (link.row for link in likeliest[:_MAX_DOUBTS])
 
@@ -145,7 +145,7 @@ class Revision:
             self.lacking |= not whole or row in self._needed
             return None
         hit = known.whole(entry)
-        if self.tier == "archive" and not facts["item"][row] and len(hit.text) > whole * _WHOLE_CHARACTERS:
+        if self.tier == "archive" and not facts["is_item"][row] and len(hit.text) > whole * _WHOLE_CHARACTERS:
             hit = hit.model_copy(update={"text": text})
         return Candidate(hit.model_copy(update={"score": chosen[-1].hit.score if chosen else 0}), index, message)
 

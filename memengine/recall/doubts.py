@@ -9,9 +9,11 @@ from math import exp
 
 import numpy as np
 
+from memengine.index.sparse import among
 from memengine.index.table import Rows
 from memengine.recall.evidence import Evidence
-from memengine.recall.signals import FIX_REACH, named_speakers, period
+from memengine.recall.outcomes import FIX_REACH
+from memengine.recall.signals import named_speakers, period
 from memengine.tagging import cues
 from memengine.tagging.question import Word
 from memengine.tagging.traits import Trait
@@ -73,9 +75,9 @@ def _is_of_the_time(evidence: Evidence) -> bool:
     question, table = evidence.question, evidence.table
     if not question.periods or question.is_only_a_period:
         return False
-    in_time = period(question, table) > 0
+    in_time = period(question, table)
     topic = (word.term for word in question.words if not (cues.TIME.search(word.text) or word.text.isdigit()))
-    return any(in_time[evidence.kept[term]].any() for term in topic if term not in table.speaker_terms)
+    return any((in_time[evidence.kept[term]] > 0).any() for term in topic if term not in table.speaker_terms)
 
 
 def _is_by_another(evidence: Evidence) -> bool:
@@ -98,9 +100,9 @@ def _is_complete_lookup(evidence: Evidence) -> bool:
             return True
     elif question.answer_type == "code" and _holds(evidence, is_opaque):
         return True
-    near = evidence.around_best(0, 1)
-    unsaid_or_shown = all(not near[evidence.hidden[word.term]].any() for word in evidence.missing)
-    return unsaid_or_shown and evidence.shown_share[evidence.best] == 1 and _holds(evidence, is_exact)
+    near = evidence.from_best(1)
+    unsaid_or_shown = all(not among(near, evidence.hidden[word.term]).any() for word in evidence.missing)
+    return bool(unsaid_or_shown and evidence.shown_share[evidence.best] == 1 and _holds(evidence, is_exact))
 
 
 def _holds(evidence: Evidence, is_value: Callable[[str], bool]) -> bool:
@@ -123,11 +125,11 @@ def _hides_edits(evidence: Evidence) -> bool:
 
 def _lacks_fix(evidence: Evidence) -> bool:
     """Whether the best items are an error that something followed, and no fix after it is shown."""
-    table, after = evidence.table, evidence.around_best(0, FIX_REACH)
-    if not evidence.question.is_about_error or not table.has(Trait.ERROR)[evidence.best] or after.sum() == 1:
+    table, after = evidence.table, evidence.from_best(FIX_REACH)
+    if not evidence.question.is_about_error or not table.has(Trait.ERROR)[evidence.best] or len(after) == 1:
         return False
     fixes = (source for item, source in zip(evidence.shown, evidence.sources, strict=True) if item.hit.kind == "fix")
-    return not any(source >= 0 and after[source] for source in fixes)
+    return not any(source in after for source in fixes)
 
 
 def _unmatched(evidence: Evidence) -> list[Word]:
@@ -137,7 +139,7 @@ def _unmatched(evidence: Evidence) -> list[Word]:
 def _lacks_wanted_kind(evidence: Evidence) -> bool:
     texts = " ".join(item.hit.text for item in evidence.best_items)
     if evidence.question.answer_type == "time":
-        return not cues.TIME.search(texts) and evidence.shown_share[evidence.best] < 1
+        return not cues.TIME.search(texts) and bool(evidence.shown_share[evidence.best] < 1)
     return evidence.question.answer_type == "number" and not cues.NUMBER.search(texts)
 
 

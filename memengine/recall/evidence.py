@@ -1,12 +1,14 @@
 """Where a question's words stand, message by message: in a summary item that is shown, or out of sight."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from memengine.index.table import EntryTable, Mask, Matches, Rows, Scores, UncoveredTerms, idf
+from memengine.index.matches import Matches, UncoveredTerms, idf
+from memengine.index.sparse import Sparse
+from memengine.index.table import EntryTable, Mask, Rows, Scores
 from memengine.recall.packing import Candidate
 from memengine.recall.ranking import Signals, rank
 from memengine.tagging.question import Question, Word
@@ -43,20 +45,17 @@ class Evidence:
     @cached_property
     def kept(self) -> dict[str, Rows]:
         """For each word's term, the messages whose shown items hold it."""
-        table, known = self.summaries.table, self.sources >= 0
-        held = {word.term: table.mask(self.summaries.postings[word.term].rows) for word in self.question.words}
-        return {term: self.sources[holds[self.shown_rows] & known] for term, holds in held.items()}
+        held = {word.term: self.summaries.postings[word.term].holds(self.shown_rows) for word in self.question.words}
+        return {term: self.sources[holds & (self.sources >= 0)] for term, holds in held.items()}
 
     @cached_property
     def hidden(self) -> dict[str, Rows]:
         """The messages in which it was dropped, is not summarised yet, or is in an item that is not shown."""
         hidden = {}
         for term, kept in self.kept.items():
-            rows = self.uncovered.said[term].rows
-            in_sight = (
-                self.table.mask(kept) & ~self.table.mask(self.uncovered.dropped[term].rows) & ~self.uncovered.pending
-            )
-            hidden[term] = rows[~in_sight[rows]]
+            said, dropped = self.uncovered.said[term], self.uncovered.dropped[term]
+            in_sight = kept[said.holds(kept) & ~dropped.holds(kept) & ~self.uncovered.pending[kept]]
+            hidden[term] = np.delete(said.rows, said.rows.searchsorted(in_sight))
         return hidden
 
     @cached_property
@@ -74,20 +73,19 @@ class Evidence:
         return {term: value / sum(raw.values()) for term, value in raw.items()}
 
     @cached_property
-    def shown_share(self) -> Scores:
+    def shown_share(self) -> Sparse:
         """How much of each message the shown items carry, by their number of terms."""
         known = self.sources >= 0
-        lengths = self.summaries.table["length"][self.shown_rows[known]]
-        shares = np.zeros(len(self.table))
-        np.add.at(shares, rows := self.sources[known], lengths)
-        shares[rows] = np.minimum(1, shares[rows] / np.maximum(1, self.table["length"][rows]))
-        return shares
+        shown = Sparse.of(self.sources[known], self.summaries.table["length"][self.shown_rows[known]], np.add)
+        return Sparse(shown.rows, np.minimum(1, shown.values / np.maximum(1, self.table["length"][shown.rows])))
 
     @cached_property
     def best(self) -> int:
         """The message whose shown items hold most of the question. Of equals, the newest."""
         rows = self.sources[self.sources >= 0]
-        share = self.share(self.kept)[rows].round(6)
+        share = sum(
+            (self.importance[term] * np.isin(rows, kept) for term, kept in self.kept.items()), 0.0 * rows
+        ).round(6)
         return int(rows[np.lexsort((self.table["key"][rows], np.nan_to_num(self.table["time"][rows]), share))[-1]])
 
     @cached_property
@@ -95,17 +93,9 @@ class Evidence:
         return [item for item, source in zip(self.shown, self.sources, strict=True) if source == self.best]
 
     @cached_property
-    def newer(self) -> Mask:
-        """The messages said after the best one; where a time is unknown or the same, those added after it."""
-        time, key = self.table["time"], self.table["key"]
-        return np.asarray((time > time[self.best]) | (~(time < time[self.best]) & (key > key[self.best])))
-
-    @cached_property
     def likely(self) -> tuple[Rows, Scores]:
         """The messages that may hold the answer, going by their terms and their items, and the chance of each."""
-        nothing = np.zeros(len(self.table), dtype=np.int64)
-        by_terms = Matches(self.table, self.uncovered.said, np.full(len(self.table), np.nan), nothing)
-        ranking = rank(self.question, by_terms, _MAX_LIKELY, self.keys)
+        ranking = rank(self.question, Matches(self.table, self.uncovered.said), _MAX_LIKELY, self.keys)
         chances = ranking.chances[:_MAX_LIKELY]
         return ranking.rows[:_MAX_LIKELY], chances / (chances.sum() or 1)
 
@@ -115,13 +105,12 @@ class Evidence:
         rows = self.likely[0]
         return list(self.table["key"][rows[self.table["length"][rows] <= _MAX_WEIGHED_TERMS]])
 
-    def around_best(self, before: int, after: int) -> Mask:
-        """The best message, and so many on each side of it in its session."""
-        return self.table.mask(self.table.neighbours(np.array([self.best]), range(-before, after + 1)))
+    def is_newer(self, rows: Rows) -> Mask:
+        """Whether each was said after the best message; where a time is unknown or the same, added after it."""
+        time, key, best = self.table["time"], self.table["key"], self.best
+        return np.asarray((time[rows] > time[best]) | (~(time[rows] < time[best]) & (key[rows] > key[best])))
 
-    def share(self, holders: Mapping[str, Rows]) -> Scores:
-        """For each message, the share of the question that `holders` place in it."""
-        total = np.zeros(len(self.table))
-        for term, rows in holders.items():
-            total[rows] += self.importance[term]
-        return total
+    def from_best(self, reach: int) -> Rows:
+        """The best message, and so many after it in its session."""
+        rows = self.table.neighbours(np.array([self.best]), range(reach + 1))
+        return rows[rows >= 0]

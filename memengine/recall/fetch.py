@@ -13,8 +13,9 @@ from memengine.facts.known import Known
 from memengine.facts.resolver import Resolver
 from memengine.facts.standing import Asked
 from memengine.facts.work import Work
+from memengine.index.matches import Matches
 from memengine.index.search import Search
-from memengine.index.table import Matches, Rows, Scores
+from memengine.index.table import Rows, Scores
 from memengine.model.arguments import Filter
 from memengine.model.results import Hit, Tier
 from memengine.recall import overview, spending
@@ -89,8 +90,8 @@ class RecallRequest:
     def keys(self, tier: Tier, messages: Rows) -> Signals:
         """What the items and the statements of some messages say for them, beside the nearest entry of a tier."""
         facts, matches = self._known.table, self.matches(tier)
-        rival = float(matches.similarity[matches.near].max(initial=-1))
-        rows = np.flatnonzero(np.isin(facts["message"], messages))
+        rival = float(matches.similarity.values.max(initial=-1))
+        rows = facts.of_messages(messages)
         stated = np.isin(messages, facts["message"][rows[facts["is_users"][rows]]])
         return {
             "item": by_items(self.matches("summaries"), messages, rival),
@@ -101,7 +102,8 @@ class RecallRequest:
     def evidence(self, budget: int) -> Evidence:
         """The summary items that are worth their tokens, and what they leave out."""
         shown = self.best("summaries", budget)
-        uncovered = self.search.uncovered(self.filters, self.question.text, self.question.lookups)
+        sources = [each.message for each in shown]
+        uncovered = self.search.uncovered(self.filters, self.question.text, self.question.lookups, sources)
         return Evidence(self.question, self.matches("summaries"), shown, uncovered, partial(self.keys, "summaries"))
 
     def opinion(self, shown: Sequence[Candidate]) -> float | None:

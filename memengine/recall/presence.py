@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from memengine.index.table import Matches
+from memengine.index.matches import Matches
 from memengine.recall.check import probability
 from memengine.recall.signals import named_speakers, said_in_period
 from memengine.tagging import weights, wording
@@ -69,11 +69,11 @@ def features(question: Question, matches: Matches) -> dict[str, float]:
     speakers = table.speaker_terms
     subject = [word for word in question.words if word.term not in speakers] or question.words
     total = sum(word.weight for word in subject)
-    together, never_said = np.zeros(len(table)), 0.0
+    together, never_said = np.zeros(len(table), dtype=np.float32), 0.0
     for word in subject:
-        rows = matches.postings[word.term].rows
-        together[table.spread(table.mask(rows), 1, 1)] += word.weight / total / 2  # half from a turn away
-        together[rows] += word.weight / total / 2
+        rows, half = matches.postings[word.term].rows, np.float32(word.weight / total / 2)
+        together += half * table.spread(table.mask(rows), 1)  # half from a turn away
+        np.add.at(together, rows, half)
         never_said += 0 if len(rows) else word.weight / total
     names = [len(matches.postings[word.term].rows) > 0 for word in question.words if word.name]
     return {
@@ -92,4 +92,4 @@ def _is_named(file: Word, matches: Matches) -> bool:
 
 
 def _similarity(matches: Matches) -> float:
-    return float(matches.similarity[matches.near].max(initial=0))
+    return float(matches.similarity.values.max(initial=0))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memengine.index.table import Mask, Matches, Rows, Scores
+from memengine.index.matches import Matches
+from memengine.index.table import Mask, Rows, Scores
 from memengine.recall.signals import said_in_period, signals
 from memengine.tagging import weights
 from memengine.tagging.question import Question, Word
@@ -118,7 +119,7 @@ def _restatements(question: Question, matches: Matches, close: Rows) -> Rows:
     """The positions of the statements that nearly tie with the best. If a value changed, the newest holds."""
     alike = ~matches.table.has(Trait.ASKS)[close]
     for word in question.words:
-        holds = matches.table.mask(matches.postings[word.term].rows)[close]
+        holds = matches.postings[word.term].holds(close)
         alike &= holds | ~holds[0]
     return np.flatnonzero(alike)
 
@@ -128,7 +129,7 @@ def about(subject: Word, ranking: Ranking, matches: Matches) -> Ranking:
     table = matches.table
     asks, corrects, sessions = table.has(Trait.ASKS), table.has(Trait.CORRECTS), table.session_index
     found = []
-    for row in ranking.rows[np.isin(ranking.rows, matches.postings[subject.term].rows)][:_HITS_A_PART]:
+    for row in ranking.rows[matches.postings[subject.term].holds(ranking.rows)][:_HITS_A_PART]:
         after = [later for later in range(row + 1, min(row + 3, len(table))) if sessions[later] == sessions[row]]
         brief = (later for later in after if table["length"][later] < _MAX_CORRECTION_TERMS)
         found += [row, *after[: int(asks[row])], *(later for later in brief if corrects[later])]

@@ -1,97 +1,52 @@
-"""The signals by which entries are ranked. Each is a function over arrays."""
+"""The signals by which entries are ranked. Each is a function over arrays.
 
-from collections.abc import Mapping
+Only an entry's own match is worked out for all of them. The others are of a few rows, so their cost does not grow.
+"""
+
+from collections.abc import Collection, Mapping
+from math import ceil
 
 import numpy as np
 
-from memengine.index.table import EntryTable, Mask, Matches, Posting, Rows, Scores, bm25, idf
+from memengine.index.matches import SURROUNDINGS, Matches, Posting, idf, summed
+from memengine.index.sparse import Sparse, top
+from memengine.index.table import EntryTable, Mask, Rows, Scores
+from memengine.recall.outcomes import outcome
 from memengine.tagging.question import Question
 from memengine.tagging.traits import Trait
 from memengine.text.terms import terms
 
-FIX_REACH = 40
-"""How many entries after an error its fix may come."""
-
-_ERRORS, _EDITS = 8, 3  # the best matching errors are followed, each to its first edits
-_BRIEF_TERMS = 60  # a verdict is short; a long message that begins with "Yes" goes on to something else
-_SAME_ERROR = 0.7  # of the best match
-_BESIDE_THE_FIX = 0.85
-
 _REACH = 5  # entries on either side
 _MAX_REPLY_LENGTH = 3  # entries
 _FADE_TERMS = 25.0  # context fades with what was said in between, so it carries across a burst of short turns
-_ALIKE = 0.25
+_PROMISE = {"outcome": 1, "period": 1 / 2, "identifiers": 4}  # beside an entry's own match
+_ALIKE, _TINY = 0.25, 1e-9
 _FLOOR_DEPTH = 0.45  # a cosine this far below the best counts for nothing
 _GRACE_SECONDS = 7 * 86_400.0  # people speak of a thing in the days after it
-
-
-def outcome(question: Question, matches: Matches, own: Scores) -> Scores:
-    """For each entry, the match of what it is the outcome of. Squared, so that only a good match counts."""
-    table, scores = matches.table, np.zeros(len(own))
-    _stated_fixes(table, own, scores)
-    if question.is_about_error:
-        _repairs(table, own, scores)
-    _verdicts(table, own, scores)
-    for word in question.words if not question.is_about_error else ():
-        if word.file:
-            rows = matches.postings[word.term].rows
-            scores[rows[table.has(Trait.EDITS)[rows]]] = 1
-    return scores * scores
-
-
-def _stated_fixes(table: EntryTable, own: Scores, scores: Scores) -> None:
-    """The first message after an error that says that something was fixed."""
-    fixes, errors = np.flatnonzero(table.has(Trait.FIX)), np.flatnonzero(table.has(Trait.ERROR))
-    if len(fixes):
-        fix = fixes[np.minimum(np.searchsorted(fixes, errors, side="right"), len(fixes) - 1)]
-        linked = (errors < fix) & (fix - errors <= FIX_REACH)
-        linked &= table.session_index[fix] == table.session_index[errors]
-        np.maximum.at(scores, fix[linked], own[errors[linked]])
-
-
-def _repairs(table: EntryTable, own: Scores, scores: Scores) -> None:
-    """The error, and what the assistant did about it: its first words, the next edits, and its words after those."""
-    errors = np.flatnonzero(table.has(Trait.ERROR) & (own > _SAME_ERROR * own.max()))
-    scores[errors] = np.maximum(scores[errors], own[errors])
-    speaks = table.has(Trait.ASSISTANT) & ~table.has(Trait.CALLS)
-    for error in errors[np.argsort(-own[errors], kind="stable")[:_ERRORS]]:
-        after = table.neighbours(np.array([error]), range(1, FIX_REACH + 1)).ravel()
-        after = after[after >= 0]
-        words, edits = after[speaks[after]], after[table.has(Trait.EDITS)[after]]
-        report = words[words > edits[0]][:1] if len(edits) else words[:0]
-        repair = np.concatenate([words[:1], edits[edits < report.min(initial=len(own))][:_EDITS], report])
-        scores[repair] = np.maximum(scores[repair], _BESIDE_THE_FIX * own[error])
-
-
-def _verdicts(table: EntryTable, own: Scores, scores: Scores) -> None:
-    by_assistant = table.has(Trait.ASSISTANT)
-    verdicts = np.flatnonzero(table.has(Trait.DECIDES) & ~by_assistant)
-    verdicts = verdicts[table["length"][verdicts] <= _BRIEF_TERMS]
-    proposals = table.neighbours(verdicts, -1)
-    scores[verdicts] = np.maximum(scores[verdicts], own[proposals] * (by_assistant[proposals] & (proposals >= 0)))
 
 
 def signals(question: Question, matches: Matches, depth: int) -> tuple[Rows, dict[str, Scores]]:
     """The `depth` most promising entries with those around them, and the signals of each."""
     table = matches.table
-    postings = {term: matches.postings[term] for term in question.terms} or matches.postings
-    keyword, vector = _scaled(bm25(postings, table["length"])), _closeness(matches)
-    own = (keyword + vector) / 2
-    whole: dict[str, Scores | Mask] = {
-        "keyword": keyword,
+    postings = ({term: matches.postings[term] for term in question.terms} or matches.postings).values()
+    keyword, vector = _scaled(summed((each.by_entry for each in postings), len(table))), _closeness(matches)
+    own, named = keyword / 2, named_speakers(question, table)
+    own[vector.rows] += vector.values / 2
+    sparse = {
         "vector": vector,
         "outcome": outcome(question, matches, own),
         "period": period(question, table),
-        "speaker": named_speakers(question, table),
         "identifiers": _identifiers_held(question, matches),
     }
-    rows = _promising(table, own, whole, depth)
+    rows = _promising(table, own, sparse, named, depth)
     before, after = (table.neighbours(rows, side * np.arange(1, _REACH + 1)) for side in (-1, 1))
-    found = {name: values[rows] for name, values in whole.items()} | {
+    found = {name: values[rows] for name, values in sparse.items()} | {
+        "keyword": keyword[rows],
+        "speaker": named[rows],
         "reply": _reply(table, own, rows, before[:_MAX_REPLY_LENGTH]),
         "nearby": np.maximum(_nearby(table, own, before), _nearby(table, own, after)),
-        "surroundings": _surroundings(table, postings, rows),
-        "session": _session(matches, postings, vector)[table.session_index[rows]],
+        "surroundings": _surroundings(postings, rows, before[:SURROUNDINGS], after[:SURROUNDINGS]),
+        "session": _session(table, postings, vector, rows),
         "substance": 1 - np.exp(-table["length"][rows] / 8),
         "dated": table.has(Trait.TIME)[rows] & (question.answer_type == "time"),
     }
@@ -103,36 +58,36 @@ def by_items(summaries: Matches, messages: Rows, rival: float) -> Scores:
 
     `rival` is the cosine of the nearest entry. Beside a far nearer one, the best of the items counts for little.
     """
-    near = summaries.near
-    return _best_of(messages, summaries.table["message"][near], _closeness(summaries, rival)[near])
+    near = _closeness(summaries, rival)
+    return Sparse.of(summaries.table["message"][near.rows], near.values)[messages]
 
 
 def by_statements(messages: Rows, owners: Rows, cosines: Scores, rival: float) -> Scores:
     """The same for its statements. A long message's vector blurs an aside, which has a vector of its own as a fact."""
     best = cosines.max(initial=max(rival, _FLOOR_DEPTH))
-    return _best_of(messages, owners, np.clip(1 + (cosines - best) / _FLOOR_DEPTH, 0, 1))
+    return Sparse.of(owners, np.clip(1 + (cosines - best) / _FLOOR_DEPTH, 0, 1))[messages]
 
 
-def _best_of(messages: Rows, owners: Rows, scores: Scores) -> Scores:
-    known, places = np.unique(np.concatenate([messages, owners]), return_inverse=True)
-    best = np.zeros(len(known))
-    np.maximum.at(best, places[len(messages) :], scores)
-    return best[places[: len(messages)]]
-
-
-def _promising(table: EntryTable, own: Scores, whole: Mapping[str, Scores | Mask], depth: int) -> Rows:
-    """The signals that need an entry's neighbours are worked out only here, so their cost does not grow."""
+def _promising(table: EntryTable, own: Scores, sparse: Mapping[str, Sparse], named: Mask, depth: int) -> Rows:
     if len(table) <= depth * _REACH:
         return np.arange(len(table))
-    promise = own + whole["outcome"] + whole["period"] / 2 + 4 * whole["identifiers"]
-    rows = np.flatnonzero(promise > 0)
-    if len(rows) > depth:
-        promise = promise[rows] + whole["speaker"][rows] / 4
+    promise = own.copy()
+    for name, weight in _PROMISE.items():
+        promise[sparse[name].rows] += weight * sparse[name].values
+    promise += (named & (promise > 0)) * np.float32(1 / 4)
+    if len(rows := top(promise, depth)) == depth:
         # Of many that match alike, the newest holds the present value.
-        alike = rows[promise >= promise.max() - _ALIKE]
-        newest = alike[np.lexsort((table["key"][alike], np.nan_to_num(table["time"][alike])))[-depth // 4 :]]
-        rows = np.concatenate([rows[np.argpartition(-promise, depth)[:depth]], newest])
-    return np.flatnonzero(table.spread(table.mask(rows), _REACH, _REACH))
+        alike = np.flatnonzero(promise >= max(promise[rows].max() - _ALIKE, _TINY))
+        rows = np.concatenate([rows, _newest(table, alike, ceil(depth / 4))])
+    around = np.unique(table.neighbours(rows, range(-_REACH, _REACH + 1)))
+    return around[around >= 0]
+
+
+def _newest(table: EntryTable, rows: Rows, count: int) -> Rows:
+    """By their times, and then as they arrived."""
+    times = np.nan_to_num(table["time"][rows])
+    is_late = times >= np.sort(times)[-count:][0]
+    return np.asarray(rows[is_late][np.lexsort((table["key"][rows[is_late]], times[is_late]))[-count:]])
 
 
 def named_speakers(question: Question, table: EntryTable) -> Mask:
@@ -150,34 +105,32 @@ def named_speakers(question: Question, table: EntryTable) -> Mask:
         return not asked.isdisjoint(terms(name)) or any(short.startswith(w) or w.startswith(short) for w in nicknames)
 
     machine = table.has(Trait.TOOL | Trait.SYSTEM)
-    named = np.array([is_named(name) for name in table.speakers], dtype=bool)[table["speaker"]] & ~machine
+    named = np.zeros(len(table), dtype=bool)
+    for code in (code for code, name in enumerate(table.speakers) if is_named(name)):
+        named |= (table["speaker"] == code) & ~machine
     if not named.any() and question.is_about_the_user:
         return ~machine & ~table.has(Trait.ASSISTANT)
-    return np.asarray(named)
+    return named
 
 
 def _scaled(scores: Scores) -> Scores:
-    return scores / max(float(scores.max(initial=0)), 1e-9)
+    return scores / max(float(scores.max(initial=0)), _TINY)
 
 
-def _closeness(matches: Matches, rival: float = -1) -> Scores:
-    scores, known = np.zeros(len(matches.table)), matches.similarity[matches.near]
-    if len(known):
-        best = known.max(initial=rival)
-        floor = best - _FLOOR_DEPTH
-        if 100 < len(known) < len(scores):
-            floor = max(floor, known.min())  # so that the first entry left out is no worse off than the last one in
-        scores[matches.near] = np.clip((known - floor) / max(best - floor, 1e-9), 0, 1)
-    return scores
+def _closeness(matches: Matches, rival: float = -1) -> Sparse:
+    known = matches.similarity.values
+    best = known.max(initial=rival)
+    floor = best - _FLOOR_DEPTH
+    if 100 < len(known) < len(matches.table):
+        floor = max(floor, known.min())  # so that the first entry left out is no worse off than the last one in
+    return Sparse(matches.similarity.rows, np.clip((known - floor) / max(best - floor, _TINY), 0, 1))
 
 
-def _identifiers_held(question: Question, matches: Matches) -> Scores:
+def _identifiers_held(question: Question, matches: Matches) -> Sparse:
     """How many of the question's identifiers each entry holds. A query of one word is taken as one."""
     wanted = [word.term for word in question.words if word.identifier or word.text == question.text]
-    held = np.zeros(len(matches.table))
-    for term in wanted if question.terms else matches.postings:
-        held[matches.postings[term].rows] += 1
-    return held
+    held = [matches.postings[term].rows for term in (wanted if question.terms else matches.postings)]
+    return Sparse.of(np.concatenate(held) if held else (), 1, np.add)
 
 
 def _nearby(table: EntryTable, own: Scores, side: Rows) -> Scores:
@@ -194,40 +147,48 @@ def _reply(table: EntryTable, own: Scores, rows: Rows, before: Rows) -> Scores:
     return np.asarray((own[before] * asked / np.sqrt(np.arange(1, len(before) + 1))[:, None]).max(axis=0))
 
 
-def _surroundings(table: EntryTable, postings: Mapping[str, Posting], rows: Rows) -> Scores:
-    """How many of the question's terms occur in an entry or within two of it."""
-    scores = np.zeros(len(rows))
-    for holders, _ in postings.values():
-        near = table.spread(table.mask(holders), 2, 2)
-        scores += near[rows] * idf(int(np.count_nonzero(near)), len(table))
+def _surroundings(postings: Collection[Posting], rows: Rows, before: Rows, after: Rows) -> Scores:
+    """How many of the question's terms occur in an entry or in these neighbours of it."""
+    first, last, scores = rows - (before >= 0).sum(axis=0), rows + (after >= 0).sum(axis=0), np.zeros(len(rows))
+    for each in postings:
+        is_near = each.rows.searchsorted(first) < each.rows.searchsorted(last, side="right")
+        scores += is_near * idf(each.reach, len(each.table))
     return _scaled(scores)
 
 
-def _session(matches: Matches, postings: Mapping[str, Posting], vector: Scores) -> Scores:
-    """How well each session matches: by its terms as one document, and by its nearest entry."""
-    sessions, lengths = matches.table.session_index, matches.table.session_lengths
-    totals = {term: np.bincount(sessions[rows], counts) for term, (rows, counts) in postings.items()}
-    merged = {term: Posting(np.flatnonzero(total), total[total > 0]) for term, total in totals.items()}
-    nearest = np.zeros(len(lengths))
-    np.maximum.at(nearest, sessions[matches.near], vector[matches.near])
-    return (_scaled(bm25(merged, lengths)) + nearest) / 2
+def _session(table: EntryTable, postings: Collection[Posting], vector: Sparse, rows: Rows) -> Scores:
+    """How well each row's session matches: by its terms as one document, and by its nearest entry."""
+    by_terms = _scaled(summed((each.by_session for each in postings), len(table.session_lengths)))
+    nearest, sessions = Sparse.of(table.session_index[vector.rows], vector.values), table.session_index[rows]
+    return np.asarray((by_terms[sessions] + nearest[sessions]) / 2)
 
 
-def period(question: Question, table: EntryTable) -> Scores:
+def period(question: Question, table: EntryTable) -> Sparse:
     """Said in a time that the question names or just after it, or said about that time."""
-    scores = np.zeros(len(table))
     if not question.periods:
-        return scores
-    times = np.concatenate([table[name] for name in ("time", "about_from", "about_until")])
-    earliest, latest = np.fmin.reduce(times, initial=np.inf), np.fmax.reduce(times, initial=-np.inf)
-    for start, end in question.periods:
-        if start.timestamp() > latest or end.timestamp() + _GRACE_SECONDS < earliest:
+        return Sparse.of()
+    (earliest, latest), dated, times = table.once(_span), table.once(_about_a_time), table["time"]
+    since, until, scores = table["about_from"][dated], table["about_until"][dated], np.zeros(len(table), np.float32)
+    for start, end in ((start.timestamp(), end.timestamp()) for start, end in question.periods):
+        if start > latest or end + _GRACE_SECONDS < earliest:
             continue  # a month with no year stands for many
-        late = (table["time"] - end.timestamp()) / _GRACE_SECONDS
-        scores = np.maximum(scores, np.where(table["time"] >= start.timestamp(), np.clip(1 - late, 0, 1), 0))
-        overlap = np.minimum(table["about_until"], end.timestamp()) - np.maximum(table["about_from"], start.timestamp())
-        scores = np.fmax(scores, overlap / (table["about_until"] - table["about_from"]))
-    return scores
+        said = np.flatnonzero((times >= start) & (times < end + _GRACE_SECONDS))
+        scores[said] = np.maximum(scores[said], np.minimum(1, 1 - (times[said] - end) / _GRACE_SECONDS))
+        about = np.flatnonzero((since < end) & (until > start))
+        overlap = (np.minimum(until[about], end) - np.maximum(since[about], start)) / (until[about] - since[about])
+        scores[dated[about]] = np.fmax(scores[dated[about]], overlap)
+    return Sparse(rows := np.flatnonzero(scores > 0), scores[rows])
+
+
+def _span(table: EntryTable) -> tuple[float, float]:
+    """From the first to the last time that anything was said at or about."""
+    columns = [table[name] for name in ("time", "about_from", "about_until")]
+    firsts = [np.fmin.reduce(each, initial=np.inf) for each in columns]
+    return min(firsts), max(np.fmax.reduce(each, initial=-np.inf) for each in columns)
+
+
+def _about_a_time(table: EntryTable) -> Rows:
+    return np.flatnonzero(~np.isnan(table["about_from"]))
 
 
 def said_in_period(question: Question, matches: Matches) -> tuple[Rows, Scores]:

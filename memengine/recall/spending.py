@@ -6,7 +6,9 @@ doubtful one comes with its rivals. A long message that cannot pay for all of it
 
 import numpy as np
 
-from memengine.index.table import Matches, Rows, Scores
+from memengine.index.matches import Matches
+from memengine.index.sparse import Sparse
+from memengine.index.table import Rows, Scores
 from memengine.model.results import Tier
 from memengine.recall.ranking import Ranking
 from memengine.tagging.question import Question
@@ -31,9 +33,8 @@ def wanted(ranking: Ranking, matches: Matches, tier: Tier, rivals: Rows | None) 
     chances = np.maximum(ranking.chances, _OVERRULING * is_rival)
     if tier == "archive":
         # A question or bad news is half of an exchange, and "Sure, I will" matches nothing.
-        replies = np.zeros(len(table) + 1)
-        for reach, opens in ((1, is_rival | table.has(Trait.ASKS)[rows]), (2, is_rival)):
-            np.maximum.at(replies, table.neighbours(rows[opens], reach), _AS_A_REPLY * chances[opens])
+        opens = np.stack([is_rival | table.has(Trait.ASKS)[rows], is_rival])
+        replies = Sparse.of(table.neighbours(rows, (1, 2))[opens], (_AS_A_REPLY * chances * opens)[opens])
         chances = np.maximum(chances, replies[rows] * (table["length"][rows] <= _BRIEF_TERMS))
     # The chances add up to 1 even if the answer is nowhere.
     is_said = not ranking.signals or any(len(posting.rows) for posting in matches.postings.values())

@@ -11,7 +11,7 @@ from memengine.store.arrays import (
     saving_lock,
 )
 from memengine.store.database import Store
-from memengine.store.entries import LISTED, KeywordTable
+from memengine.store.entries import LISTED
 from memengine.store.facts import Origin, Reading, Unread
 from memengine.store.integrity import Check, checks
 from memengine.store.locks import BusyError
@@ -47,7 +47,6 @@ __all__ = [
     "Departure",
     "EntryText",
     "Import",
-    "KeywordTable",
     "Origin",
     "PlacedVector",
     "ReadOnlyStore",

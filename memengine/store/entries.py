@@ -3,7 +3,6 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +19,8 @@ LISTED = {
     "message": "i8",
     "time": "f8",
     "speaker": "O",
-    "length": "i8",
-    "traits": "i8",
+    "length": "i4",
+    "traits": "i4",
     "about_from": "f8",
     "about_until": "f8",
 }
@@ -47,7 +46,6 @@ _SOURCES = {
     "s.message "
     "WHERE e.namespace = ? AND e.tier = 'summaries' AND e.key > ?",
 }
-KeywordTable = Literal["keywords", "dropped"]
 
 
 class Entries(Queries):
@@ -176,14 +174,27 @@ class Entries(Queries):
         """For each source of each entry after a key: the entry's key, in rising order, and the metadata as JSON."""
         return tuples(self._db, f"SELECT e.key, m.metadata {_SOURCES[tier]} ORDER BY e.key", (namespace, after))
 
-    def postings(self, table: KeywordTable, namespace: int, tier: Tier, term: str) -> NDArray[np.int64]:
-        """The key of an entry for each time that it holds `term`. Terms with spaces between them are a phrase."""
+    def postings(self, namespace: int, tier: Tier, term: str, after: int = 0) -> NDArray[np.int64]:
+        """The key of an entry for each time that it holds `term`. Terms with spaces between them are a phrase.
+
+        With `after`, only of the entries that came after that key. That reads their terms, so they should be few.
+        """
         wanted = scoped(namespace, tier, term.split())
+        matching = "FROM keywords WHERE keywords MATCH ? AND rowid > ?", (f'"{wanted}"', after)
         if " " in term:
-            found = self._db.execute(f"SELECT group_concat(rowid) FROM {table} WHERE {table} MATCH ?", (f'"{wanted}"',))
+            found = self._db.execute(f"SELECT group_concat(rowid) {matching[0]}", matching[1])
+        elif after:
+            rows = self._db.execute(f"SELECT rowid, terms {matching[0]}", matching[1])
+            return np.array([key for key, terms in rows for _ in range(terms.split().count(wanted))], dtype=np.int64)
         else:
-            found = self._db.execute(f"SELECT group_concat(doc) FROM {table}_postings WHERE term = ?", (wanted,))
+            found = self._db.execute("SELECT group_concat(doc) FROM keywords_postings WHERE term = ?", (wanted,))
         return np.fromstring(found.fetchone()[0] or "", dtype=np.int64, sep=",")
+
+    def dropped_from(self, namespace: int, keys: Iterable[int], spellings: Iterable[str]) -> list[int]:
+        """Those of some messages' entries whose summaries dropped one of these terms."""
+        wanted = " OR ".join(f'"{scoped(namespace, "archive", each.split())}"' for each in spellings)
+        query = "SELECT value FROM json_each(?) CROSS JOIN dropped ON dropped.rowid = value WHERE dropped MATCH ?"
+        return [key for (key,) in tuples(self._db, query, (key_list(keys), wanted))]
 
     def is_said(self, namespace: int, term: str) -> bool:
         phrase = f'"{scoped(namespace, "archive", term.split())}"'

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from functools import wraps
 
 from memengine.store import schema
-from memengine.store.entries import KeywordTable
 from memengine.store.sql import AMONG, Connection, is_damage, key_list, transaction
 
-_TABLES: tuple[KeywordTable, ...] = ("keywords", "dropped")
+_TABLES = ("keywords", "dropped")
 
 Check = Callable[[Connection], str | None]
 """Says what is wrong, if anything."""
@@ -123,7 +122,7 @@ def _has_dropped_terms(db: Connection, summary: sqlite3.Row) -> bool:
     return _is_findable(db, "dropped", held[0]) if held else summary["dropped"] == "[]"
 
 
-def _is_findable(db: Connection, table: KeywordTable, key: int) -> bool:
+def _is_findable(db: Connection, table: str, key: int) -> bool:
     if not (row := db.execute(f"SELECT substr(terms, 1, 200) FROM {table} WHERE rowid = ?", (key,)).fetchone()):
         return False
     first, whole, _ = str(row[0]).partition(" ")

@@ -66,7 +66,7 @@ def reporting_corruption(what: str) -> Iterator[None]:
     """Around the conversion of rows that a repair can make again. SQLite checks no column's type."""
     try:
         yield
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise StoreError(f"{what} in the store is garbled ({error}). Run `memengine doctor --repair`.") from error
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rank_bm25 import BM25Plus
 
-from memengine.index import table
+from memengine.index.matches import K1, B, summed
 from memengine.model.arguments import Filter
 from memengine.text.terms import terms
 from tests.support import notes, result, user
@@ -20,8 +20,8 @@ def test_scores_follow_rank_bm25_whatever_other_namespaces_hold(quick, open_engi
     quick.scoped("other").add(["raku cone"] * 200, session="s")
     asked = terms("raku cone shelf")
     matches = open_engine(quick).index.search("default", lambda search: search.matches("archive", Filter(), "x", asked))
-    reference = BM25Plus([terms(text) for text in texts], k1=table.K1, b=table.B, delta=0).get_scores(asked)
-    np.testing.assert_allclose(table.bm25(matches.postings, matches.table["length"]), reference, rtol=0.05)
+    reference = BM25Plus([terms(text) for text in texts], k1=K1, b=B, delta=0).get_scores(asked)
+    np.testing.assert_allclose(summed((each.by_entry for each in matches.postings.values()), 80), reference, rtol=0.05)
 
 
 @pytest.mark.parametrize("size", [0, 1, 2])

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from memengine.index import columns, fact_table, saving, sketch
+from memengine.index import fact_segment, fact_table, saving, sketch
 from memengine.store.entries import Entries
 from memengine.store.facts import Facts
 from tests.privacy.support import holders
@@ -18,7 +18,7 @@ QUESTIONS = ["Where is kettle number 8?", "Which locker is mine?", "hammock in t
 def reopen(open_memory, monkeypatch):
     monkeypatch.setattr(saving, "MIN_ROWS", 100)
     monkeypatch.setattr(fact_table, "_PAGE", 32)
-    monkeypatch.setattr(columns, "_MIN_START", 64)
+    monkeypatch.setattr(fact_segment, "_MIN_APART", 8)
 
     def open_one(folder="store"):
         return open_memory(folder, embedder=HashEmbedder())

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from memengine import Hit
-from memengine.index.table import EntryTable, Matches, UncoveredTerms, posting
+from memengine.index.matches import Matches, Posting, UncoveredTerms
+from memengine.index.sparse import Sparse
+from memengine.index.table import EntryTable
 from memengine.recall import coverage
 from memengine.recall.check import FittedCheck
 from memengine.recall.evidence import Evidence
@@ -51,17 +53,17 @@ def table(said):
     return EntryTable.empty().extended(np.array(listing, list(LISTED.items())))
 
 
-def postings(question, texts):
+def postings(question, table, texts):
     def rows(term):
         return [row for row, text in enumerate(texts) for each in terms(text) if each == term]
 
-    return {term: posting(np.array(rows(term), dtype=np.int64)) for term in question.lookups}
+    return {term: Posting.of(table, np.array(rows(term), dtype=np.int64)) for term in question.lookups}
 
 
 def matches(question, said):
     closeness = np.array([each.closeness for each in said])
-    found = postings(question, [each.text for each in said])
-    return Matches(table(said), found, closeness, np.isfinite(closeness).astype(np.int64))
+    own, near = table(said), np.flatnonzero(np.isfinite(closeness))
+    return Matches(own, postings(question, own, [each.text for each in said]), Sparse(near, closeness[near], np.nan))
 
 
 def candidates(said):
@@ -118,11 +120,11 @@ def test_the_check(asked, dropped, pending, objection):
     question, texts = read_question(asked, NOW), [KEY, *dropped, *pending]
     items, said = [Said(KEY, closeness=0.8)], [Said(text, day=day) for day, text in enumerate(texts, 1)]
     uncovered = UncoveredTerms(
-        table(said),
-        postings(question, texts),
-        postings(question, ["", *dropped]),
+        own := table(said),
+        postings(question, own, texts),
+        postings(question, own, ["", *dropped]),
         np.array([text in pending for text in texts]),
-        np.zeros(len(said)),
+        Sparse.of(),
     )
     summaries = matches(question, items)
     evidence = Evidence(question, summaries, candidates(items), uncovered)
