@@ -5,7 +5,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -57,6 +58,17 @@ def warm(questions: list[str], stores: dict[int, Path]) -> dict[int, float]:
     return {turns: 1000 * median(own) for turns, own in zip(stores, zip(*seconds[_WARM_UP:], strict=True), strict=True)}
 
 
+def live(questions: list[str], store: Path) -> float:
+    """The same in a conversation: each question is added before it is asked, so that the caches have to follow."""
+    with _copy(store, background=False) as memory:
+
+        def ask(question: str) -> None:
+            memory.add(question, session="live")
+            memory.recall(question)
+
+        return 1000 * median([timed(partial(ask, question)) for question in questions[: 4 * _WARM_UP]][_WARM_UP:])
+
+
 def cold(questions: list[str], stores: dict[int, Path]) -> dict[int, float]:
     ask = partial(run, "-m", "memengine", "recall")
     seconds = [[ask(each, "--store", store)[0] for store in stores.values()] for each in questions[:_COLD_STARTS]]
@@ -72,10 +84,7 @@ def serving(questions: list[str], store: Path) -> float:
 
 
 def purging(question: str, store: Path) -> dict[str, float]:
-    with (
-        tempfile.TemporaryDirectory(dir=store.parent) as scratch,
-        Memory(shutil.copytree(store, Path(scratch, "copy")), reranker="none") as memory,
-    ):
+    with _copy(store) as memory:
         memory.forget(session="7")
         return {
             "purge, s": timed(memory.purge),
@@ -83,10 +92,19 @@ def purging(question: str, store: Path) -> dict[str, float]:
         }
 
 
+@contextmanager
+def _copy(store: Path, **settings: Any) -> Iterator[Memory]:
+    with (
+        tempfile.TemporaryDirectory(dir=store.parent) as scratch,
+        Memory(shutil.copytree(store, Path(scratch, "copy")), reranker="none", **settings) as memory,
+    ):
+        yield memory
+
+
 def main() -> None:
     options = parser(__doc__, parts=False)
     options.add_argument("--turns", type=int, nargs="+", default=[10_000, 100_000, 300_000, 1_000_000])
-    options.add_argument("--only", choices=["warm", "cold", "memory", "purge"], nargs="*")
+    options.add_argument("--only", choices=["warm", "live", "cold", "memory", "purge"], nargs="*")
     arguments = options.parse_args()
     corpus = ChatCorpus(arguments.data)
     questions = list(dict.fromkeys(corpus.questions))[: _WARM_UP + _QUESTIONS]
@@ -96,6 +114,7 @@ def main() -> None:
         figures = fill(corpus, stores, FreeEmbedder.prepared(corpus, folder))
         measures = {
             "warm": lambda: {turns: {"warm recall, ms": own} for turns, own in warm(questions, stores).items()},
+            "live": lambda: {turns: {"add and recall, ms": live(questions, own)} for turns, own in stores.items()},
             "cold": lambda: {turns: {"cold recall, s": own} for turns, own in cold(questions, stores).items()},
             "memory": lambda: {turns: {"serving, MB": serving(questions, own)} for turns, own in stores.items()},
             "purge": lambda: {turns: purging(questions[0], own) for turns, own in stores.items()},

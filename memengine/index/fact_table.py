@@ -44,7 +44,7 @@ class FactTable:
         if column not in self._kept:
             parts, join = parts_of(self.segments, column), Stacked if column in _WIDE else np.concatenate
             self._kept[column] = join(parts) if parts[1:] else parts[0]
-        return cast(NDArray[Any], self._kept[column])
+        return cast("NDArray[Any]", self._kept[column])
 
     def once(self, name: Hashable, work: Callable[[], T]) -> T:
         """What is worked out from these rows is kept with them."""
@@ -92,7 +92,7 @@ class FactTable:
         return np.asarray(rows[np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())])
 
     def of_message(self, message: int) -> list[int]:
-        first, last = np.searchsorted(self._by_message[0], [message, message + 1])
+        first, last = self._by_message[0].searchsorted((message, message + 1))
         return list(self._by_message[1][first:last].tolist())
 
     def message_before(self, message: int) -> int:
@@ -103,7 +103,7 @@ class FactTable:
     def following(self, row: int) -> list[int]:
         """The facts of the next message that has any, if that comes soon after in the same session."""
         messages, rows = self._by_message
-        index = np.searchsorted(messages, self["message"][row], side="right")
+        index = messages.searchsorted(self["message"][row], side="right")
         is_near = index < len(rows) and self["session"][rows[index]] == self["session"][row]
         return self.of_message(messages[index]) if is_near and messages[index] - self["message"][row] <= _NEAR else []
 

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memengine.embed import Vectors
+from memengine.index.sparse import top
 from memengine.index.table import Rows
 from memengine.store import Snapshot
 
 SHORTLIST = 4_000
 _STEP, _SAMPLE = 4_000, 4_000  # vectors
+_BLOCK = 8_192  # codes; few enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -35,17 +37,16 @@ class Sketch:
         known = positions[: np.searchsorted(positions, self.codes.shape[1])]
         if len(known) <= SHORTLIST:
             return positions
-        # The signs of the query's larger half count three times, which comes near to comparing with the query itself.
-        moved = vector - self.centre
-        signs, large = _codes(np.stack([moved, np.abs(moved) - np.median(np.abs(moved))]))
-        distances = np.zeros(self.codes.shape[1], dtype=np.uint16)
-        for words, sign, mask in zip(self.codes, signs, large, strict=True):
-            differing = words ^ sign
-            distances += np.bitwise_count(differing) + 2 * np.bitwise_count(differing & mask)
-        distances = distances if len(known) == len(distances) else distances[known]
-        return np.concatenate(
-            [known[np.sort(np.argpartition(distances, SHORTLIST)[:SHORTLIST])], positions[len(known) :]]
-        )
+        # Only the signs of the query's larger half count. Half way to the centre, it finds more than at either end.
+        moved = vector - self.centre / 2
+        opposite, large = _codes(np.stack([-moved, np.abs(moved) - np.median(np.abs(moved))]))[..., None]
+        agreeing = np.empty(self.codes.shape[1], dtype=np.min_scalar_type(len(vector) // 2))
+        for block in (slice(start, start + _BLOCK) for start in range(0, len(agreeing), _BLOCK)):
+            np.bitwise_count((self.codes[:, block] ^ opposite) & large).sum(
+                axis=0, out=agreeing[block], dtype=agreeing.dtype
+            )
+        best = top(agreeing if len(known) == len(agreeing) else agreeing[known], SHORTLIST)
+        return np.concatenate([known[best], positions[len(known) :]])
 
 
 def _codes(vectors: Vectors) -> NDArray[np.uint64]:

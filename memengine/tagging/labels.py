@@ -1,6 +1,7 @@
 """What a tagger says of a sentence, and the examples that it learns from. examples/README.md defines each label."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class Example(NamedTuple):
 
 def chance(odds: Odds, head: str, *names: str) -> Odds:
     """The probability that a head's label is one of these, for one sentence or for each."""
-    return np.asarray(odds[..., indexes(head, names)].sum(axis=-1))
+    return np.asarray(odds.take(_columns(head, names), axis=-1).sum(axis=-1))
 
 
 def likeliest(odds: Odds, head: str) -> str:
@@ -66,6 +67,11 @@ def targets(labelled: Sequence[Example]) -> Odds:
         for head, names in example.labels.items():
             odds[row, indexes(head, names)] = 1 / len(names)
     return odds
+
+
+@cache
+def _columns(head: str, names: tuple[str, ...]) -> NDArray[np.intp]:
+    return np.array(indexes(head, names), dtype=np.intp)
 
 
 def indexes(head: str, names: Iterable[str]) -> list[int]:

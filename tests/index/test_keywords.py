@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from rank_bm25 import BM25Plus
 
+from memengine.index import postings
 from memengine.index.matches import K1, B, summed
 from memengine.model.arguments import Filter
 from memengine.text.terms import terms
@@ -62,3 +63,21 @@ def test_words_behind_json_escapes_are_found(quick):
     quick.add([result("c", '{"log": "start\\nzeppelin", "place": "\\u56fe\\u4e66\\u9986"}'), *notes(3)], session="s")
     assert "zeppelin" in quick.search("zeppelin")[0].text
     assert "图书馆" in quick.search("图书馆")[0].text
+
+
+@pytest.mark.parametrize("added", [3, 30], ids=["topped up", "read anew"])
+def test_kept_postings_follow_what_is_added_to_any_session(quick, open_engine, monkeypatch, added):
+    monkeypatch.setattr(postings, "_MAX_TOP_UP", 10)
+    said = ["kettle, kettle and C++", "the kettel in lib/io-utils.py", "a green kettle", "图书馆"]
+    asked = [*terms("kettle C++ lib/io-utils.py 图书馆"), "green kettl"]
+
+    def held(engine):
+        found = engine.index.search("default", lambda search: search.matches("archive", Filter(), "x", asked))
+        keys = found.table["key"]
+        return {term: (keys[own.rows].tolist(), own.counts.tolist()) for term, own in found.postings.items()}
+
+    running = open_engine(quick)
+    for session in "abab":
+        quick.add([*said, *notes(added)], session=session)
+        assert held(running) == held(open_engine(quick))
+    assert all(keys for keys, _ in held(running).values()) and held(running)["kettl"][1].count(2) == 4
