@@ -21,7 +21,7 @@ SURE, POSSIBLE = 0.55, 0.06
 """From the first chance on a fact is marked as outdated. From the second on, both are shown with their dates."""
 
 _PROMISING, _SHORTLISTED, _JUDGED = 1_000, 96, 4  # for each fact: roughly, by tags and terms, and with their vectors
-_MAX_VOICES = 32  # that are kept
+_MAX_VOICES, _MAX_FACTS = 32, 4_096  # whose results are kept for the next call
 _MIN_PROMISE = 0.5
 CERTAIN, _RIVAL_MARGIN = 0.9, 0.05
 _FOR_AN_ALLERGY = 0.7  # to drop one by mistake is worse than to keep it
@@ -42,6 +42,10 @@ class Resolver:
         self.scope = np.ones(len(table), dtype=bool) if scope is None else scope
         self._links: dict[tuple[int, bool], list[Link]] = table.once("links", dict) if scope is None else {}
         self._by_voice: dict[tuple[int | None, bool], Mask] = table.once("voices", dict) if scope is None else {}
+        self._sides: dict[int, Side] = table.once("sides", dict)
+        for kept in (self._links, self._sides):
+            if len(kept) > _MAX_FACTS:
+                kept.clear()
 
     def prepare(self, rows: Iterable[int]) -> None:
         """Judge these together, which is quicker than one by one."""
@@ -114,8 +118,9 @@ class Resolver:
         return bounded(chance, self._side(old), self._side(new), cosine=cosine, is_next=new in table.following(old))
 
     def _side(self, row: int) -> Side:
-        table = self.table
-        return table.once(row, lambda: Side.of(table["text"][row], table.kind(row), table.odds(row)))
+        if row not in self._sides:
+            self._sides[row] = Side.of(self.table["text"][row], self.table.kind(row), self.table.odds(row))
+        return self._sides[row]
 
     def _shortlist(self, row: int, later: bool) -> Rows:
         table, odds = self.table, self.table.odds(row)
