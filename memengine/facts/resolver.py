@@ -141,21 +141,19 @@ class Resolver:
         best = np.lexsort((table["message"][others], -promise))[:_JUDGED]
         return np.asarray(others[best[promise[best] >= _MIN_PROMISE]])
 
-    def _candidates(self, row: int, later: bool, corrections: Rows) -> Rows:
-        """The rising rows of the facts that it may be linked to: of very many, the promising ones and `corrections`."""
+    def _candidates(self, row: int, later: bool, following: Rows) -> Rows:
+        """The rising rows of the facts that it may be linked to: of very many, the promising ones and `following`."""
         table, voices, count = self.table, self._voices_for(row, later), _PROMISING
         bonus = table.once("changes", lambda: as_bonus(table.chance("change", "change", "end") / 3)) if later else None
-        sought, among = (
-            Sought(table["text"][row], 1, table.odds(row), bonus),
-            voices & may_follow(table, row, later=later),
-        )
+        sought = Sought(table["text"][row], 1, table.odds(row), bonus)
+        among = voices & may_follow(table, row, later=later)
         while True:
             found = promising(table, sought, among, count)
-            rows = np.union1d(found, corrections[voices[corrections]]) if len(corrections) else found
+            rows = np.union1d(found, following[voices[following]]) if len(following) else found
             is_linkable = (table.are_later(rows, row) == later) & (table["message"][rows] != table["message"][row])
-            if len(found) < count or np.count_nonzero(is_linkable) >= _PROMISING / 4:
+            if len(found) != count or np.count_nonzero(is_linkable) >= _PROMISING / 2:
                 return np.asarray(rows[is_linkable])
-            count *= 8
+            count *= 8  # too many were on the wrong side in time
 
     def _voices_for(self, row: int, later: bool) -> Mask:
         """People change their own facts. Work is shared: anyone may finish a task, and a user may overrule a choice."""

@@ -15,6 +15,7 @@ Bytes = NDArray[np.uint8]
 
 _UNIT = 75  # a score of 1. Terms, attributes and a bonus give about that much each, so that their sum fits a byte
 _MIN_AGREEMENT = 0.1
+_MIN_SURPLUS = 4
 _ZONE = 256  # rows
 
 
@@ -34,8 +35,8 @@ def as_bonus(scores: Scores | Mask) -> Bytes:
 
 
 def promising(table: FactTable, sought: Sought, among: Mask, count: int) -> Rows:
-    """So many rising rows, or all that are `among`."""
-    if np.count_nonzero(among) <= count:
+    """So many rising rows; or all that are `among`, if those are not many more."""
+    if np.count_nonzero(among) <= _MIN_SURPLUS * count:
         return np.flatnonzero(among)
     first, last = int(among.argmax()), among.tobytes().rindex(1) + 1
     scores = np.ones(last - first, dtype=np.uint8) if sought.bonus is None else sought.bonus[first:last] + 1

@@ -1,4 +1,4 @@
-"""Large columns that are read a few rows at a time. They may lie in a mapped file, and are never copied."""
+"""Large columns that are read a few rows at a time. They may lie in a mapped file."""
 
 from bisect import bisect_right
 from collections.abc import Sequence

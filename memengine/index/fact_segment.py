@@ -21,6 +21,7 @@ from memengine.tagging.labels import LABELS, Odds
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _PLAIN = {"entry": "i8", "session": "i8", "message": "i8", "time": "f8", "is_users": "?", "quotes": "?", "pinned": "?"}
+_ROW_BYTES = 220  # what is worked out for a fact and kept, here and in its table
 _MIN_APART, _MIN_RATIO = 4_000, 8  # a segment of so many rows, and so many times the next one's, is left alone
 
 
@@ -77,8 +78,7 @@ class FactSegment:
 
     @property
     def nbytes(self) -> int:
-        """With an allowance for what is worked out from the columns and kept."""
-        return 5 * sum(column.nbytes for column in self.columns.values()) // 4
+        return _ROW_BYTES * len(self) + sum(int(column.nbytes) for column in self.columns.values())
 
     def chance(self, head: str, names: tuple[str, ...]) -> Odds:
         """For every row. A stored byte is the root of a probability."""

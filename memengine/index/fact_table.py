@@ -35,16 +35,17 @@ class FactTable:
     segments: Sequence[FactSegment]
     verdicts: Mapping[tuple[int, int], bool] = field(default_factory=dict)
     """An LLM's, by the keys of an earlier and a later fact."""
+    _columns: dict[str, Any] = field(default_factory=dict)
     _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return sum(map(len, self.segments))
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        if column not in self._kept:
+        if column not in self._columns:
             parts, join = parts_of(self.segments, column), Stacked if column in _WIDE else np.concatenate
-            self._kept[column] = join(parts) if parts[1:] else parts[0]
-        return cast("NDArray[Any]", self._kept[column])
+            self._columns[column] = join(parts) if parts[1:] else parts[0]
+        return cast("NDArray[Any]", self._columns[column])
 
     def once(self, name: Hashable, work: Callable[[], T]) -> T:
         """What is worked out from these rows is kept with them."""

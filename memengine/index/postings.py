@@ -1,5 +1,7 @@
 """The postings of the terms that a tier was asked for, kept between searches."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from memengine.index.matches import Posting
@@ -20,6 +22,7 @@ class PostingCache:
         self._newest = 0
         self._keys: dict[str, tuple[int, Rows]] = {}
         """By spelling: the newest entry when it was read, and an entry's key for each occurrence."""
+        self._table: EntryTable | None = None
         self._postings: dict[str, Posting] = {}
         self._vocabulary: dict[str, list[str]] = {}
 
@@ -32,20 +35,24 @@ class PostingCache:
     def top_up(self, newest: int) -> None:
         """`newest` is the key of the tier's last entry."""
         if newest != self._newest:
-            self._newest, self._postings, self._vocabulary = newest, {}, {}
+            self._newest, self._table, self._postings, self._vocabulary = newest, None, {}, {}
 
-    def posting(self, db: Snapshot, term: str, table: EntryTable) -> Posting:
-        """The rows of `table` that hold `term`, or a stored term that is a typo of it."""
-        if (held := self._postings.get(term)) is None or held.table is not table:
-            if len(self._keys) > _MAX_TERMS or self.nbytes > _MAX_BYTES:
-                self._keys, self._postings, self._vocabulary = {}, {}, {}
-            self._postings = {other: own for other, own in self._postings.items() if own.table is table}
-            keys = np.concatenate([self._keys_of(db, each) for each in self.spellings(db, term)])
-            self._postings[term] = Posting.of(table, table.rows(keys))
-        return self._postings[term]
+    def of(self, db: Snapshot, terms: Iterable[str], table: EntryTable) -> dict[str, Posting]:
+        """For each, the rows of `table` that hold it, or a stored term that is a typo of it."""
+        if len(self._keys) > _MAX_TERMS or self.nbytes > _MAX_BYTES:
+            self._keys, self._postings, self._vocabulary = {}, {}, {}
+        if table is not self._table:
+            self._table, self._postings = table, {}
+        return {term: self._posting(db, term, table) for term in terms}
 
     def spellings(self, db: Snapshot, term: str) -> list[str]:
         return [term, *misspellings(term, lambda prefix: self._starting_with(db, prefix))]
+
+    def _posting(self, db: Snapshot, term: str, table: EntryTable) -> Posting:
+        if term not in self._postings:
+            keys = np.concatenate([self._keys_of(db, each) for each in self.spellings(db, term)])
+            self._postings[term] = Posting.of(table, table.rows(keys))
+        return self._postings[term]
 
     def _keys_of(self, db: Snapshot, spelling: str) -> Rows:
         newest, keys = self._keys.get(spelling, (0, np.empty(0, dtype=np.int64)))

@@ -154,7 +154,7 @@ class Search:
     def matches(self, tier: Tier, filters: Filter, text: str, terms: Sequence[str]) -> Matches:
         """A `text` with no terms, such as `NOT` or `"`, is looked for as it stands."""
         cache, table = self._scope(tier, filters)
-        postings = {term: cache.postings.posting(self.db, term, table) for term in terms}
+        postings = cache.postings.of(self.db, terms, table)
         matches = Matches(table, postings or self._literal(tier, table, text))
         if len(in_scope := cache.in_scope(table)):
             matches = self._with_nearest(matches, cache, in_scope, text)
@@ -164,7 +164,7 @@ class Search:
     def uncovered(self, filters: Filter, text: str, terms: Sequence[str], shown: Sequence[int]) -> UncoveredTerms:
         """`shown` are the keys of the messages whose items are."""
         db, (cache, table) = self.db, self._scope("archive", filters)
-        said = {term: cache.postings.posting(db, term, table) for term in terms}
+        said = cache.postings.of(db, terms, table)
         sources, dropped = np.unique(table.rows(shown, "message")), {}
         for term, posting in said.items():
             holders = table["key"][sources[posting.holds(sources)]]

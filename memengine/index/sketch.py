@@ -40,12 +40,12 @@ class Sketch:
         # Only the signs of the query's larger half count. Half way to the centre, it finds more than at either end.
         moved = vector - self.centre / 2
         opposite, large = _codes(np.stack([-moved, np.abs(moved) - np.median(np.abs(moved))]))[..., None]
-        agreeing = np.empty(self.codes.shape[1], dtype=np.min_scalar_type(len(vector) // 2))
+        agreeing = np.empty(self.codes.shape[1], dtype=np.min_scalar_type(len(vector) // 2 + 1))
         for block in (slice(start, start + _BLOCK) for start in range(0, len(agreeing), _BLOCK)):
             np.bitwise_count((self.codes[:, block] ^ opposite) & large).sum(
                 axis=0, out=agreeing[block], dtype=agreeing.dtype
             )
-        best = top(agreeing if len(known) == len(agreeing) else agreeing[known], SHORTLIST)
+        best = top(1 + (agreeing if len(known) == len(agreeing) else agreeing[known]), SHORTLIST)
         return np.concatenate([known[best], positions[len(known) :]])
 
 

@@ -53,5 +53,6 @@ def top(scores: NDArray[Any], count: int) -> Rows:
         return places
     held = scores[places].astype(np.float32)
     is_taken = held > (least := np.sort(held)[-count])
-    is_taken[np.flatnonzero(held == least)[np.count_nonzero(is_taken) - count :]] = True
+    lacking = count - np.count_nonzero(is_taken)
+    is_taken[np.flatnonzero(held == least)[-lacking:]] = True
     return np.asarray(places[is_taken])

@@ -102,16 +102,12 @@ def _veto(evidence: Evidence, rivals: Rows, is_empty: bool) -> str | None:
 def _rivals(evidence: Evidence) -> Rows:
     """The messages that are not shown and may correct the best item."""
     table, uncovered, named = evidence.table, evidence.uncovered, evidence.question.subject
-    match, following = _hidden_match(evidence), evidence.from_best(_CORRECTION_REACH)
-    may_be = (match >= _RIVAL) | ((match >= _LIKELY_RIVAL) & (uncovered.pending | table.has(Trait.CORRECTS)))
+    hidden, following = _hidden_match(evidence), evidence.from_best(_CORRECTION_REACH)
+    may_be = (hidden >= _RIVAL) | ((hidden >= _LIKELY_RIVAL) & (uncovered.pending | table.has(Trait.CORRECTS)))
     may_be[following] = may_be[uncovered.closeness.rows] = True
     rows = np.flatnonzero(may_be)
-    match, lengths, pending, newer = (
-        match[rows],
-        table["length"][rows],
-        uncovered.pending[rows],
-        evidence.is_newer(rows),
-    )
+    match, lengths = hidden[rows], table["length"][rows]
+    pending, newer = uncovered.pending[rows], evidence.is_newer(rows)
     corrects = table.has(Trait.CORRECTS)[rows] & newer
     # "Actually, make it 10:30" shares no word with the question. It is known by where it stands.
     unspoken = corrects & among(rows, following) & (evidence.shown_share[rows] == 0) & (lengths < _SHORT_TERMS)

@@ -20,6 +20,7 @@ _REACH = 5  # entries on either side
 _MAX_REPLY_LENGTH = 3  # entries
 _FADE_TERMS = 25.0  # context fades with what was said in between, so it carries across a burst of short turns
 _PROMISE = {"outcome": 1, "period": 1 / 2, "identifiers": 4}  # beside an entry's own match
+_FEW = 16  # speakers, whom numpy then compares one by one
 _ALIKE, _TINY = 0.25, 1e-9
 _FLOOR_DEPTH = 0.45  # a cosine this far below the best counts for nothing
 _GRACE_SECONDS = 7 * 86_400.0  # people speak of a thing in the days after it
@@ -105,9 +106,8 @@ def named_speakers(question: Question, table: EntryTable) -> Mask:
         return not asked.isdisjoint(terms(name)) or any(short.startswith(w) or w.startswith(short) for w in nicknames)
 
     machine = table.has(Trait.TOOL | Trait.SYSTEM)
-    named = np.zeros(len(table), dtype=bool)
-    for code in (code for code, name in enumerate(table.speakers) if is_named(name)):
-        named |= (table["speaker"] == code) & ~machine
+    codes = [code for code, name in enumerate(table.speakers) if is_named(name)]
+    named = np.isin(table["speaker"], codes, kind="sort" if len(codes) < _FEW else "table") & ~machine
     if not named.any() and question.is_about_the_user:
         return ~machine & ~table.has(Trait.ASSISTANT)
     return named

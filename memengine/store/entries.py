@@ -180,11 +180,11 @@ class Entries(Queries):
         With `after`, only of the entries that came after that key. That reads their terms, so they should be few.
         """
         wanted = scoped(namespace, tier, term.split())
-        matching = "FROM keywords WHERE keywords MATCH ? AND rowid > ?", (f'"{wanted}"', after)
+        matching, values = "FROM keywords WHERE keywords MATCH ? AND rowid > ?", (f'"{wanted}"', after)
         if " " in term:
-            found = self._db.execute(f"SELECT group_concat(rowid) {matching[0]}", matching[1])
+            found = self._db.execute(f"SELECT group_concat(rowid) {matching}", values)
         elif after:
-            rows = self._db.execute(f"SELECT rowid, terms {matching[0]}", matching[1])
+            rows = self._db.execute(f"SELECT rowid, terms {matching}", values)
             return np.array([key for key, terms in rows for _ in range(terms.split().count(wanted))], dtype=np.int64)
         else:
             found = self._db.execute("SELECT group_concat(doc) FROM keywords_postings WHERE term = ?", (wanted,))

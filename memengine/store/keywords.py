@@ -68,7 +68,7 @@ def inconsistent(db: Connection) -> str | None:
 
 @_or_its_error
 def strays(db: Connection) -> str | None:
-    for view in ("keywords_postings", "dropped_postings", "keywords_terms"):
+    for view in ("keywords_postings", "keywords_terms"):
         db.execute(f"SELECT 1 FROM {view} LIMIT 1").fetchall()
     query = "SELECT count(*) FROM {} WHERE rowid NOT IN (SELECT key FROM entries)"
     count = sum(db.execute(query.format(table)).fetchone()[0] for table in _TABLES)

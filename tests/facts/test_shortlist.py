@@ -32,6 +32,7 @@ def test_changes_and_standing_facts_are_found_among_many_in_any_segment(memory, 
         (standing, "_PROMISING", 24),
         (standing, "_MAX_WEIGHED", 12),
         (shortlist, "_ZONE", 16),
+        (shortlist, "_MIN_SURPLUS", 1),
         (fact_segment, "_MIN_APART", 8),
         (fact_segment, "_MIN_RATIO", 1),
     ]:

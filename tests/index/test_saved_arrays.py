@@ -87,3 +87,4 @@ def test_a_sketch_keeps_the_nearest_and_all_that_came_after_it(reopen, open_stor
     for place in range(0, 280, 14):
         chosen = made.shortlist(np.arange(0, 300, 2), vectors[place])
         assert len(chosen) == 50 and {place, *range(280, 300, 2)} <= set(chosen)
+    assert len(made.shortlist(np.arange(280), made.centre / 2)) == 40  # no sign tells anything
