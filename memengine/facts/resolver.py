@@ -136,7 +136,7 @@ class Resolver:
         if len(others) > _SHORTLISTED:
             best = np.argpartition(-promise - table.rough_agreement(odds, others), _SHORTLISTED)[:_SHORTLISTED]
             others, promise = others[best], promise[best]
-        promise += pairs.agreement(odds, table.odds(others)) / 2
+        promise += table.agreement(odds, others) / 2
         promise += np.nan_to_num(np.vecdot(table.vectors(others), table.vectors(row)), nan=0.2)
         best = np.lexsort((table["message"][others], -promise))[:_JUDGED]
         return np.asarray(others[best[promise[best] >= _MIN_PROMISE]])

@@ -88,7 +88,7 @@ class Asked:
         if len(rows) > _MAX_WEIGHED:
             rough = scores[rows] + table.rough_agreement(self.odds, rows) + (rules[rows] > 0)
             rows = rows[np.argpartition(-rough, _MAX_WEIGHED)[:_MAX_WEIGHED]]
-        scores[rows] += 0.6 * pairs.agreement(self.odds, table.odds(rows))
+        scores[rows] += 0.6 * table.agreement(self.odds, rows)
         scores[rows] += self.cosines(rows)
         return scores if scope.all() else scores * scope
 

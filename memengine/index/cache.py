@@ -41,7 +41,6 @@ class TierCache:
         self._additions = -1
         self._table = EntryTable.empty()
         self._newest_entry = self._newest_chunk = 0
-        self.postings = PostingCache(namespace, tier)
         self.chunk_entries: Rows = np.empty(0, dtype=np.int64)
         self._in_scope: tuple[EntryTable, Rows] | None = None
         self._vectors: Vectors | None = None
@@ -56,6 +55,7 @@ class TierCache:
             self.chunk_keys, self.chunk_entries = saved["chunks"], saved["owners"]
             self._newest_entry, self._newest_chunk = int(saved["key"].max(initial=0)), int(self.chunk_keys[-1:].sum())
             self.sketch = Sketch(saved["centre"], saved["codes"]) if "codes" in saved else None
+        self.postings = PostingCache(namespace, tier, self._newest_entry)
 
     def to_save(self, db: Snapshot) -> Arrays:
         names = np.frombuffer(json.dumps(self._table.speakers).encode(), np.uint8)
@@ -77,11 +77,11 @@ class TierCache:
         if len(entries := db.entries.listing(self.namespace, self.tier, self._newest_entry)):
             self._table, self._newest_entry = self._table.extended(entries), int(entries["key"][-1])
             self._filtered = None
+            self.postings.top_up(db, entries["key"])
         if len(chunks := db.chunks.owners(self.namespace, self.tier, self._newest_chunk, len(self._table))):
             self.chunk_keys = np.concatenate([self.chunk_keys, chunks["key"]])
             self.chunk_entries = np.concatenate([self.chunk_entries, chunks["entry"]])
             self._in_scope, self._newest_chunk = None, int(chunks["key"][-1])
-        self.postings.top_up(self._newest_entry)
         self._additions = additions
 
     def table(self, db: Snapshot, filters: Filter, session: int | None, excluded: tuple[int, int]) -> EntryTable:

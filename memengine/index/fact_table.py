@@ -108,8 +108,13 @@ class FactTable:
         is_near = index < len(rows) and self["session"][rows[index]] == self["session"][row]
         return self.of_message(messages[index]) if is_near and messages[index] - self["message"][row] <= _NEAR else []
 
+    def agreement(self, odds: Odds, rows: Rows) -> Odds:
+        """How alike their attributes are to those of `odds`, as in `pairs.agreement`."""
+        attributes = COLUMNS["attribute"]
+        return np.asarray(np.einsum("ij,j", self._roots(attributes)[rows], np.sqrt(odds[attributes]) / 255))
+
     def rough_agreement(self, odds: Odds, rows: Rows) -> Odds:
-        """As `pairs.agreement`, from only the likeliest attributes of `odds`."""
+        """The same, from only the likeliest attributes of `odds`."""
         weighed = likeliest_attributes(odds).items()
         return np.asarray(sum(self._roots(label)[rows] * np.float32(weight / 255) for label, weight in weighed))
 
@@ -142,8 +147,8 @@ class FactTable:
                 found.setdefault(corrected, []).append(row)
         return found
 
-    def _roots(self, label: int) -> Any:
-        parts = [each.columns["odds"][:, label] for each in self.segments]
+    def _roots(self, labels: int | slice) -> Any:
+        parts = [each.columns["odds"][:, labels] for each in self.segments]
         return Stacked(parts) if parts[1:] else parts[0]
 
     @cached_property

@@ -3,7 +3,7 @@
 import marshal
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache, lru_cache
 from hashlib import sha256
@@ -49,7 +49,7 @@ def is_common_noun(word: str) -> bool:
     return len(word) > 3 and (plural > _PLURAL_SHARE * word_frequency(word, "en") or word.endswith("ing"))
 
 
-def misspellings(term: str, starting_with: Callable[[str], list[str]]) -> list[str]:
+def misspellings(term: str, starting_with: Callable[[str], Collection[str]]) -> list[str]:
     """The stored terms that are one typo away from `term`. Two real words are never typos of each other."""
     if len(term) < _MIN_TYPO_LENGTH or not (term.isascii() and term.isalpha()):
         return []

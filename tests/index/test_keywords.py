@@ -77,6 +77,8 @@ def test_kept_postings_follow_what_is_added_to_any_session(quick, open_engine, m
         return {term: (keys[own.rows].tolist(), own.counts.tolist()) for term, own in found.postings.items()}
 
     running = open_engine(quick)
+    quick.add("The first kettle has no typo.", session="a")
+    held(running)
     for session in "abab":
         quick.add([*said, *notes(added)], session=session)
         assert held(running) == held(open_engine(quick))
