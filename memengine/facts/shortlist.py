@@ -14,7 +14,7 @@ from memengine.tagging.labels import Odds
 Bytes = NDArray[np.uint8]
 
 _UNIT = 75  # a score of 1. Terms, attributes and a bonus give about that much each, so that their sum fits a byte
-_MIN_AGREEMENT = 0.1
+_MIN_AGREEMENT = 0.2  # an attribute that can add less is not worth a pass
 _MIN_SURPLUS = 4
 _ZONE = 256  # rows
 

@@ -168,7 +168,8 @@ class Search:
         sources, dropped = np.unique(table.rows(shown, "message")), {}
         for term, posting in said.items():
             holders = table["key"][sources[posting.holds(sources)]]
-            keys = db.entries.dropped_from(self.version.key, holders, cache.postings.spellings(db, term))
+            spellings = cache.postings.spellings(db, term)
+            keys = db.entries.dropped_from(self.version.key, holders, spellings) if len(holders) else []
             dropped[term] = Posting.of(table, table.rows(keys))
         pending, closeness = table.mask(table.rows(db.entries.unsummarized(self.version.key))), Sparse.of()
         if pending.any():

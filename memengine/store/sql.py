@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from memengine.errors import StoreError
 
 if TYPE_CHECKING:
@@ -106,7 +108,7 @@ def tuples(db: Connection, query: str, parameters: Sequence[object]) -> Iterator
 
 def key_list(keys: Iterable[int]) -> str:
     """One parameter for `IN (SELECT value FROM json_each(?))`, which has no limit on its length."""
-    return json.dumps([int(key) for key in keys])
+    return json.dumps(keys.tolist() if isinstance(keys, np.ndarray) else [int(key) for key in keys])
 
 
 def error_code(error: BaseException | None) -> int:
