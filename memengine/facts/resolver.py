@@ -146,9 +146,10 @@ class Resolver:
         table, voices, count = self.table, self._voices_for(row, later), _PROMISING
         bonus = table.once("changes", lambda: as_bonus(table.chance("change", "change", "end") / 3)) if later else None
         sought = Sought(table["text"][row], 1, table.odds(row), bonus)
-        among = voices & may_follow(table, row, later=later)
+        first, among = may_follow(table, row, later=later)
+        among &= voices[first : first + len(among)]
         while True:
-            found = promising(table, sought, among, count)
+            found = promising(table, sought, among, count, first)
             rows = np.union1d(found, following[voices[following]]) if len(following) else found
             is_linkable = (table.are_later(rows, row) == later) & (table["message"][rows] != table["message"][row])
             if len(found) != count or np.count_nonzero(is_linkable) >= _PROMISING / 2:

@@ -34,11 +34,11 @@ def as_bonus(scores: Scores | Mask) -> Bytes:
     return (scores * np.float32(_UNIT)).astype(np.uint8)
 
 
-def promising(table: FactTable, sought: Sought, among: Mask, count: int) -> Rows:
-    """So many rising rows; or all that are `among`, if those are not many more."""
+def promising(table: FactTable, sought: Sought, among: Mask, count: int, first: int = 0) -> Rows:
+    """So many rising rows; or all that are `among`, if those are not many more. That begins at the row `first`."""
     if np.count_nonzero(among) <= _MIN_SURPLUS * count:
-        return np.flatnonzero(among)
-    first, last = int(among.argmax()), among.tobytes().rindex(1) + 1
+        return first + np.flatnonzero(among)
+    last = first + len(among)
     scores = np.ones(last - first, dtype=np.uint8) if sought.bonus is None else sought.bonus[first:last] + 1
     shares, attributes = term_shares(sought.text), likeliest_attributes(sought.odds)
     for segment, start in zip(table.segments, accumulate(map(len, table.segments), initial=0), strict=False):
@@ -51,21 +51,24 @@ def promising(table: FactTable, sought: Sought, among: Mask, count: int) -> Rows
             rows = segment.holders(term)
             rows = rows[slice(*rows.searchsorted(np.array([since, until], dtype=rows.dtype)))]
             np.add.at(own, rows - np.int64(since), np.uint8(round(_UNIT * sought.by_terms * share)))
-    scores *= among[first:last].view(np.uint8)
+    scores *= among.view(np.uint8)
     return first + top(scores, count)
 
 
-def may_follow(table: FactTable, row: int, *, later: bool) -> Mask:
+def may_follow(table: FactTable, row: int, *, later: bool) -> tuple[int, Mask]:
     """All facts that are later than one, or else earlier, and those that are stored near such a fact.
 
     Facts that were said together are stored together, so the bounds of a zone of rows decide for all of them.
+    Returns the first row that may be one, and a mask from there to the last.
     """
     sign = 1 if later else -1
     zones = table.once(("zones", sign), lambda: _zone_map(table, sign))
     last_time, last_message, has_undated, first_session, last_session = zones
     time, message, session = sign * table["time"][row], sign * table["message"][row], table["session"][row]
     by_arrival = has_undated | ~(last_time < time) | ((first_session <= session) & (session <= last_session))
-    return np.repeat((last_time > time) | (by_arrival & (last_message > message)), _ZONE)[: len(table)]
+    may_hold_one = (last_time > time) | (by_arrival & (last_message > message))
+    first = _ZONE * int(may_hold_one.argmax())
+    return first, np.repeat(np.trim_zeros(may_hold_one), _ZONE)[: len(table) - first]
 
 
 def _zone_map(table: FactTable, sign: int) -> tuple[NDArray[Any], ...]:

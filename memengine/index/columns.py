@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ class PackedTexts:
 
     def __init__(self, data: NDArray[np.uint8], starts: NDArray[np.int64]) -> None:
         self.data, self.starts = data, starts
-        self.shape, self.dtype, self.nbytes = (len(starts) - 1,), np.dtype("O"), data.nbytes + starts.nbytes
+        self.shape, self.nbytes = (len(starts) - 1,), data.nbytes + starts.nbytes
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
@@ -38,7 +38,7 @@ class PackedTexts:
 
 
 class Stacked:
-    """Parts that follow each other. It is indexed by a row, or by a list or an array of rows."""
+    """Parts that follow each other, none of them empty. It is indexed by a row, or by a list or an array of rows."""
 
     def __init__(self, parts: Sequence[NDArray[Any] | PackedTexts]) -> None:
         self._parts, self._starts = parts, [0, *accumulate(map(len, parts))]
@@ -49,8 +49,8 @@ class Stacked:
             place = bisect_right(self._starts, rows) - 1
             return self._parts[place][rows - self._starts[place]]
         rows = np.asarray(rows, dtype=np.int64)
-        found = np.empty((len(rows), *self.shape[1:]), self._parts[0].dtype)
-        for part, start in zip(self._parts, self._starts, strict=False):
-            is_its = (rows >= start) & (rows < start + len(part))
-            found[is_its] = part[rows[is_its] - start]
+        found = self._parts[0][np.minimum(rows, self._starts[1] - 1)]  # most are of the first
+        for part, (start, end) in zip(self._parts[1:], pairwise(self._starts[1:]), strict=True):
+            if len(its := np.flatnonzero((rows >= start) & (rows < end))):
+                found[its] = part[rows[its] - start]
         return found

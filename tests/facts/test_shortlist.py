@@ -21,7 +21,8 @@ def test_no_zone_is_passed_over_that_holds_a_later_or_an_earlier_fact(monkeypatc
     table = FactTable([FactSegment(columns | {"time": dice.choice([np.nan, *range(9)], 200)}, {})])
     for row, later in itertools.product(rows, [True, False]):
         wanted = (table.are_later(rows, row) == later) & (columns["message"] != columns["message"][row])
-        kept = shortlist.may_follow(table, row, later=later)
+        first, mask = shortlist.may_follow(table, row, later=later)
+        kept = np.isin(rows, first + np.flatnonzero(mask))
         assert kept[wanted].all() and (zone > 1 or kept.sum() <= wanted.sum() + 15)
 
 
