@@ -134,9 +134,14 @@ def _read_summary(db: Connection, row: sqlite3.Row) -> object:
 
 
 def _garbled_entries(db: Connection) -> list[int]:
-    numbers = {"i8": "typeof({}) = 'integer'", "f8": "typeof({}) IN ('real', 'null')"}
-    typed = " AND ".join(numbers[kind].format(name) for name, kind in entries.LISTED.items() if kind in numbers)
-    rows = db.execute(f"SELECT key, {typed} AND typeof(speaker) = 'text', CAST(speaker AS BLOB) FROM entries")
+    checks = {
+        "i4": "typeof({0}) = 'integer' AND {0} BETWEEN 0 AND 0x7fffffff",
+        "i8": "typeof({0}) = 'integer'",
+        "f8": "typeof({0}) IN ('real', 'null')",
+        "O": "typeof({0}) = 'text'",
+    }
+    typed = " AND ".join(checks[kind].format(name) for name, kind in entries.LISTED.items())
+    rows = db.execute(f"SELECT key, {typed}, CAST(speaker AS BLOB) FROM entries")
     return [key for key, is_typed, name in rows if not is_typed or name.decode(errors="ignore").encode() != name]
 
 

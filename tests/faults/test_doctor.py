@@ -13,6 +13,7 @@ from tests.support import notes
 SECOND = "(SELECT key FROM summaries WHERE generation = 1 ORDER BY key LIMIT 1 OFFSET 2)"
 GARBLED = [
     ("keywords", "UPDATE entries SET length = 'x' WHERE key = 50"),
+    ("keywords", "UPDATE entries SET traits = 1 << 40 WHERE key = 50"),
     ("keywords", "UPDATE entries SET time = 'x' WHERE key = 50"),
     ("keywords", "UPDATE entries SET speaker = x'ff' WHERE key = 50"),
     ("keywords", "UPDATE entries SET speaker = CAST(x'ff' AS TEXT) WHERE key = 50"),
