@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memengine.facts.shortlist import Sought, as_bonus, may_follow, promising
+from memengine.facts.shortlist import Bytes, Sought, as_bonus, may_follow, promising
 from memengine.index.fact_table import FactTable, claim
 from memengine.index.table import Mask, Rows
 from memengine.model.results import Kind
 from memengine.tagging import cues, labels, pairs
 from memengine.tagging.bounds import Side, bounded, corrects_the_last
+from memengine.tagging.labels import Odds
 from memengine.tagging.speech import NOT_KEPT
 
 SURE, POSSIBLE = 0.55, 0.06
@@ -35,14 +36,21 @@ class Link(NamedTuple):
     chance: float
 
 
+class _Findings(NamedTuple):
+    """What one resolver leaves to the next of the same table. Links and voices hold only for the same scope."""
+
+    links: dict[tuple[int, bool], list[Link]]
+    voices: dict[tuple[int | None, bool], Mask]
+    sides: dict[int, Side]
+
+
 class Resolver:
     def __init__(self, table: FactTable, scope: Mask | None = None) -> None:
         """Facts outside `scope` replace nothing."""
         self.table = table
         self.scope = np.ones(len(table), dtype=bool) if scope is None else scope
-        self._links: dict[tuple[int, bool], list[Link]] = table.once("links", dict) if scope is None else {}
-        self._by_voice: dict[tuple[int | None, bool], Mask] = table.once("voices", dict) if scope is None else {}
-        self._sides: dict[int, Side] = table.once("sides", dict)
+        found = table.once(_no_findings)
+        self._links, self._by_voice, self._sides = found if scope is None else found._replace(links={}, voices={})
         for kept in (self._links, self._sides):
             if len(kept) > _MAX_FACTS:
                 kept.clear()
@@ -127,7 +135,7 @@ class Resolver:
         if later and labels.chance(odds, "kind", "event", "done", *NOT_KEPT) >= _MAX_IDLE:  # what happened stays so
             return np.empty(0, dtype=np.int64)
         following = [each for each in table.following(row) if later and corrects_the_last(table["text"][each])]
-        if not len(others := self._candidates(row, later, np.array(following, dtype=np.int64))):
+        if not len(others := self._candidates(row, odds, later, np.array(following, dtype=np.int64))):
             return others
         changes = table.chance("change", "change", "end").take(others if later else row)
         promise = table.overlap(table["text"][row], others) + changes / 3
@@ -141,11 +149,10 @@ class Resolver:
         best = np.lexsort((table["message"][others], -promise))[:_JUDGED]
         return np.asarray(others[best[promise[best] >= _MIN_PROMISE]])
 
-    def _candidates(self, row: int, later: bool, following: Rows) -> Rows:
+    def _candidates(self, row: int, odds: Odds, later: bool, following: Rows) -> Rows:
         """The rising rows of the facts that it may be linked to: of very many, the promising ones and `following`."""
         table, voices, count = self.table, self._voices_for(row, later), _PROMISING
-        bonus = table.once("changes", lambda: as_bonus(table.chance("change", "change", "end") / 3)) if later else None
-        sought = Sought(table["text"][row], 1, table.odds(row), bonus)
+        sought = Sought(table["text"][row], 1, odds, table.once(_for_a_change) if later else None)
         first, among = may_follow(table, row, later=later)
         among &= voices[first : first + len(among)]
         while True:
@@ -176,3 +183,11 @@ class Resolver:
                 passing &= (table["speaker"] == speaker) | of_work
             self._by_voice[speaker, with_users] = passing
         return self._by_voice[speaker, with_users]
+
+
+def _no_findings(table: FactTable) -> _Findings:
+    return _Findings({}, {}, {})
+
+
+def _for_a_change(table: FactTable) -> Bytes:
+    return as_bonus(table.chance("change", "change", "end") / 3)

@@ -1,11 +1,11 @@
 """A first, rough choice among very many facts, by a byte of score for each. Its callers weigh the few exactly."""
 
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memengine.index.fact_segment import placed
 from memengine.index.fact_table import FactTable, likeliest_attributes, term_shares
 from memengine.index.sparse import top
 from memengine.index.table import Mask, Rows, Scores
@@ -41,7 +41,7 @@ def promising(table: FactTable, sought: Sought, among: Mask, count: int, first: 
     last = first + len(among)
     scores = np.ones(last - first, dtype=np.uint8) if sought.bonus is None else sought.bonus[first:last] + 1
     shares, attributes = term_shares(sought.text), likeliest_attributes(sought.odds)
-    for segment, start in zip(table.segments, accumulate(map(len, table.segments), initial=0), strict=False):
+    for segment, start in placed(table.segments):
         since, until = (min(max(row - start, 0), len(segment)) for row in (first, last))
         own = scores[max(start - first, 0) :][: until - since]
         for label, weight in attributes.items():
@@ -62,8 +62,7 @@ def may_follow(table: FactTable, row: int, *, later: bool) -> tuple[int, Mask]:
     Returns the first row that may be one, and a mask from there to the last.
     """
     sign = 1 if later else -1
-    zones = table.once(("zones", sign), lambda: _zone_map(table, sign))
-    last_time, last_message, has_undated, first_session, last_session = zones
+    last_time, last_message, has_undated, first_session, last_session = table.once(_zone_map, sign)
     time, message, session = sign * table["time"][row], sign * table["message"][row], table["session"][row]
     by_arrival = has_undated | ~(last_time < time) | ((first_session <= session) & (session <= last_session))
     may_hold_one = (last_time > time) | (by_arrival & (last_message > message))

@@ -9,7 +9,7 @@ import numpy as np
 
 from memengine.embed import Vectors
 from memengine.facts.resolver import Resolver
-from memengine.facts.shortlist import Sought, as_bonus, promising
+from memengine.facts.shortlist import Bytes, Sought, as_bonus, promising
 from memengine.index.fact_table import FactTable
 from memengine.index.table import Mask, Rows, Scores
 from memengine.tagging import cues, labels, pairs
@@ -82,7 +82,7 @@ class Asked:
     def relevance(self) -> Scores:
         """For each fact, its closeness and the agreement of its attribute."""
         table, scope = self.resolver.table, self.resolver.scope
-        rules = table.once("rules", lambda: as_bonus(table.has_kind("instruction")))
+        rules = table.once(_for_a_rule)
         rows = promising(table, Sought(self.text, _BY_TERMS, self.odds, rules), scope, _PROMISING)
         scores = _BY_TERMS * table.overlaps(self.text)
         if len(rows) > _MAX_WEIGHED:
@@ -109,10 +109,11 @@ class Asked:
         if self.is_request:
             # The tagger may take "When I fly I want a window seat" for a passing wish, so the closest facts count too.
             closest = self.relevance >= max(_ON_THE_SUBJECT, (self.relevance * among).max(initial=0) - _TIE_MARGIN)
-            is_standing = (table.chance("kind", *_STANDING) >= _MIN_STANDING) | (limits(table) >= 1 / 2)
+            is_standing = (table.chance("kind", *_STANDING) >= _MIN_STANDING) | (table.once(_limits) >= 1 / 2)
             among &= is_standing | closest | table["pinned"]
             return current(
-                self.resolver, _best(scores + _LIMIT_BONUS * limits(table) + table["pinned"], among, _FOR_A_REQUEST)
+                self.resolver,
+                _best(scores + _LIMIT_BONUS * table.once(_limits) + table["pinned"], among, _FOR_A_REQUEST),
             )
         if len(self.text.split()) < _MIN_WORDS:
             return iter(())
@@ -172,19 +173,19 @@ def about_the_user(resolver: Resolver, among: Mask) -> Rows:
 def overview(resolver: Resolver) -> Iterator[int]:
     table = resolver.table
     is_personal = table.has_kind("profile", "preference", "instruction") | table["pinned"]
-    is_personal |= limits(table) >= 1 / 2
+    is_personal |= table.once(_limits) >= 1 / 2
     is_personal |= table.has_kind("fact") & (table.chance("attribute", *pairs.ONE_AT_A_TIME) > 1 / 2)
     return current(resolver, about_the_user(resolver, is_personal))
 
 
-def limits(table: FactTable) -> Odds:
+def _limits(table: FactTable) -> Odds:
     """For each fact, the chance that it is a limit of health or safety."""
+    lasting = table.chance("kind", "profile", "fact") * table.chance("attribute", "allergy", "condition")
+    return lasting + table.chance("kind", "constraint") * (1 - table.chance("attribute", *_OF_PLANS))
 
-    def chances() -> Odds:
-        lasting = table.chance("kind", "profile", "fact") * table.chance("attribute", "allergy", "condition")
-        return lasting + table.chance("kind", "constraint") * (1 - table.chance("attribute", *_OF_PLANS))
 
-    return table.once("limits", chances)
+def _for_a_rule(table: FactTable) -> Bytes:
+    return as_bonus(table.has_kind("instruction"))
 
 
 def _importance(table: FactTable) -> Scores:

@@ -2,8 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self, get_args
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from memengine.index.candidates import TERM_SLOTS
 from memengine.index.columns import PackedTexts
+from memengine.index.memo import Memo
 from memengine.model.results import Kind
 from memengine.store import Arrays, Origin, Reading
 from memengine.tagging import labels
@@ -26,14 +27,13 @@ _MIN_APART, _MIN_RATIO = 4_000, 8  # a segment of so many rows, and so many time
 
 
 @dataclass(frozen=True, eq=False)
-class FactSegment:
+class FactSegment(Memo):
     """Its columns are the fields of `Origin` and `Reading`. An unknown time is NaN."""
 
     columns: dict[str, Any]
     corrects: dict[int, str]
     """That field, for the few rows that have it."""
     _saved_index: tuple[NDArray[np.int32], NDArray[np.uint16], NDArray[np.int64]] | None = None
-    _chances: dict[tuple[str, tuple[str, ...]], Odds] = field(default_factory=dict)
 
     @classmethod
     def of(cls, facts: Sequence[tuple[Origin, Reading]], keys: Sequence[int] = ()) -> Self:
@@ -82,13 +82,10 @@ class FactSegment:
 
     def chance(self, head: str, names: tuple[str, ...]) -> Odds:
         """For every row. A stored byte is the root of a probability."""
-        if (head, names) not in self._chances:
-            roots = (self.columns["odds"][:, label] for label in labels.indexes(head, names))
-            total = np.zeros(len(self), dtype=np.float32)
-            for root in roots:
-                total += np.square(root, dtype=np.uint16)
-            self._chances[head, names] = total / np.float32(255**2)
-        return self._chances[head, names]
+        total = np.zeros(len(self), dtype=np.float32)
+        for label in labels.indexes(head, names):
+            total += np.square(self.columns["odds"][:, label], dtype=np.uint16)
+        return total / np.float32(255**2)
 
     def holders(self, term: int) -> NDArray[np.int32]:
         """The rising rows that have a hashed term among their own."""
@@ -140,9 +137,13 @@ def parts_of(segments: Sequence[FactSegment], column: str) -> list[Any]:
     return [part if part.shape[1:] == shape else np.broadcast_to(np.int8(0), (len(part), *shape)) for part in parts]
 
 
+def placed(segments: Sequence[FactSegment]) -> Iterator[tuple[FactSegment, int]]:
+    """Each with the row at which it starts."""
+    return zip(segments, accumulate(map(len, segments), initial=0), strict=False)
+
+
 def corrects_of(segments: Sequence[FactSegment]) -> dict[int, str]:
-    placed = zip(segments, accumulate(map(len, segments), initial=0), strict=False)
-    return {start + row: claims for each, start in placed for row, claims in each.corrects.items()}
+    return {start + row: claims for each, start in placed(segments) for row, claims in each.corrects.items()}
 
 
 def speaker_code(name: str) -> int:

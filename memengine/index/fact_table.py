@@ -1,10 +1,9 @@
 """A namespace's facts as arrays, kept between searches."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import accumulate
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,13 +12,12 @@ from memengine.embed import Vectors
 from memengine.index import reading
 from memengine.index.candidates import hashed_terms
 from memengine.index.columns import Stacked
-from memengine.index.fact_segment import KINDS, FactSegment, corrects_of, extended, parts_of
+from memengine.index.fact_segment import KINDS, FactSegment, corrects_of, extended, parts_of, placed
+from memengine.index.memo import Memo
 from memengine.index.table import Mask, Rows
 from memengine.model.results import Kind
 from memengine.store import Arrays, Origin, Reading, Snapshot, reporting_corruption
 from memengine.tagging.labels import COLUMNS, Odds
-
-T = TypeVar("T")
 
 _MAX_UNREAD = 2_000  # entries that wait to be read, and whose wording stands in meanwhile
 _PAGE = 20_000  # facts that are read at a time
@@ -29,37 +27,25 @@ _SQUARES = np.square(np.linspace(0, 1, 256), dtype=np.float32)  # a stored byte 
 
 
 @dataclass(frozen=True, eq=False)
-class FactTable:
+class FactTable(Memo):
     """The columns of its segments, one after the other. The wide ones are indexed only by rows."""
 
     segments: Sequence[FactSegment]
     verdicts: Mapping[tuple[int, int], bool] = field(default_factory=dict)
     """An LLM's, by the keys of an earlier and a later fact."""
-    _columns: dict[str, Any] = field(default_factory=dict)
-    _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return sum(map(len, self.segments))
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        if column not in self._columns:
-            parts, join = parts_of(self.segments, column), Stacked if column in _WIDE else np.concatenate
-            self._columns[column] = join(parts) if parts[1:] else parts[0]
-        return cast("NDArray[Any]", self._columns[column])
-
-    def once(self, name: Hashable, work: Callable[[], T]) -> T:
-        """What is worked out from these rows is kept with them."""
-        if name not in self._kept:
-            self._kept[name] = work()
-        return cast(T, self._kept[name])
+        return self.once(FactTable._column, column)
 
     def odds(self, rows: ArrayLike) -> Odds:
         return _SQUARES.take(self["odds"][np.asarray(rows, dtype=np.int64)])
 
     def chance(self, head: str, *names: str) -> Odds:
         """For every row."""
-        parts = [each.chance(head, names) for each in self.segments]
-        return self.once((head, names), lambda: np.concatenate(parts)) if parts[1:] else parts[0]
+        return self.once(FactTable._chance, head, names)
 
     def vectors(self, rows: ArrayLike) -> Vectors:
         """Of unit length, or NaN."""
@@ -81,7 +67,7 @@ class FactTable:
     def overlaps(self, text: str) -> Odds:
         """The same for every row."""
         shares = np.zeros(len(self), dtype=np.float32)
-        for segment, start in zip(self.segments, accumulate(map(len, self.segments), initial=0), strict=False):
+        for segment, start in placed(self.segments):
             for term, share in term_shares(text).items():
                 np.add.at(shares[start:], segment.holders(term), np.float32(share))
         return shares
@@ -146,6 +132,14 @@ class FactTable:
             for corrected in self.corrects[row].split():
                 found.setdefault(corrected, []).append(row)
         return found
+
+    def _column(self, name: str) -> NDArray[Any]:
+        parts, join = parts_of(self.segments, name), Stacked if name in _WIDE else np.concatenate
+        return cast("NDArray[Any]", join(parts) if parts[1:] else parts[0])
+
+    def _chance(self, head: str, names: tuple[str, ...]) -> Odds:
+        parts = [each.once(FactSegment.chance, head, names) for each in self.segments]
+        return np.concatenate(parts) if parts[1:] else parts[0]
 
     def _roots(self, labels: int | slice) -> Any:
         parts = [each.columns["odds"][:, labels] for each in self.segments]

@@ -38,9 +38,6 @@ class Posting:
         starts = _run_starts(rows)
         return cls(table, rows[starts], np.diff(starts, append=len(rows)).astype(np.int32))
 
-    def __len__(self) -> int:
-        return len(self.rows)
-
     @property
     def nbytes(self) -> int:
         """With an allowance for its scores."""

@@ -47,7 +47,7 @@ class PostingCache:
 
     def top_up(self, db: Snapshot, added: Rows) -> None:
         """With the rising keys of the tier's new entries."""
-        self._newest, self._table, self._postings = int(added[-1]), None, {}
+        self._newest, self._table, self._postings = int(added[-1]), None, {}  # or they would keep the old table alive
         if len(added) > _MAX_TOP_UP:
             self._vocabulary = {}
         elif self._vocabulary:

@@ -167,9 +167,9 @@ class Search:
         said = cache.postings.of(db, terms, table)
         sources, dropped = np.unique(table.rows(shown, "message")), {}
         for term, posting in said.items():
-            holders = table["key"][sources[posting.holds(sources)]]
-            spellings = cache.postings.spellings(db, term)
-            keys = db.entries.dropped_from(self.version.key, holders, spellings) if len(holders) else []
+            keys = []
+            if len(holders := table["key"][sources[posting.holds(sources)]]):
+                keys = db.entries.dropped_from(self.version.key, holders, cache.postings.spellings(db, term))
             dropped[term] = Posting.of(table, table.rows(keys))
         pending, closeness = table.mask(table.rows(db.entries.unsummarized(self.version.key))), Sparse.of()
         if pending.any():

@@ -1,13 +1,14 @@
 """What ranking knows about entries without reading them: their columns, as arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from memengine.index.memo import Memo
 from memengine.store import END, LISTED
 from memengine.tagging.traits import Trait
 from memengine.text.terms import terms
@@ -16,20 +17,16 @@ Rows = NDArray[np.int64]
 Scores = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
-T = TypeVar("T")
-
 _MAX_SPARSENESS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class EntryTable:
+class EntryTable(Memo):
     """Entries in conversation order: session by session, and in each as they were said."""
 
     columns: dict[str, NDArray[Any]]
     speakers: tuple[str, ...] = ()
     """The names that the column "speaker" counts into."""
-    _masks: dict[Trait, Mask] = field(default_factory=dict)
-    _kept: dict[Callable[..., Any], Any] = field(default_factory=dict)
 
     @classmethod
     def empty(cls) -> Self:
@@ -63,16 +60,7 @@ class EntryTable:
         return 3 * sum(column.nbytes for column in self.columns.values()) // 2
 
     def has(self, trait: Trait) -> Mask:
-        if trait not in self._masks:
-            self._masks[trait] = self["traits"] & int(trait) != 0
-            self._masks[trait].flags.writeable = False
-        return self._masks[trait]
-
-    def once(self, work: Callable[["EntryTable"], T]) -> T:
-        """What `work` makes of the table, kept as long as that is."""
-        if work not in self._kept:
-            self._kept[work] = work(self)
-        return cast(T, self._kept[work])
+        return self.once(_having, trait)
 
     def mask(self, rows: Rows) -> Mask:
         """Rows of -1 are out of scope."""
@@ -132,6 +120,12 @@ class EntryTable:
     @cached_property
     def _by_message(self) -> Callable[[Rows], Rows]:
         return _lookup(self["message"])
+
+
+def _having(table: EntryTable, trait: Trait) -> Mask:
+    mask: Mask = table["traits"] & int(trait) != 0
+    mask.flags.writeable = False
+    return mask
 
 
 def _lookup(column: Rows) -> Callable[[Rows], Rows]:

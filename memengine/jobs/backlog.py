@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,13 +17,11 @@ from memengine.index.chroma.mirror import ChromaMirror
 from memengine.index.indexer import Indexer, Rejected
 from memengine.index.saving import save_if_due
 from memengine.jobs.copying import Copier
-from memengine.jobs.scheduler import Steps
+from memengine.jobs.scheduler import Steps, awaiting
 from memengine.model.results import Progress, Tier, no_progress
 from memengine.store import Store
 from memengine.summarize.compressor import Compressor
 from memengine.workers import HERE, Workers
-
-_REPORT_SECONDS = 0.2
 
 _log = logging.getLogger(__name__)
 
@@ -47,8 +44,7 @@ class EmbeddingThreads:
 
     def finish(self) -> Iterator[None]:
         """Pauses now and then until they have ended. Raises what one of them did."""
-        while wait(self._threads, _REPORT_SECONDS).not_done:
-            yield
+        yield from awaiting(self._threads)
         for thread in self._threads:
             thread.result()
 

@@ -3,20 +3,20 @@
 import logging
 import os
 import threading
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from functools import cache, partial
+from itertools import chain
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from memengine.errors import MemengineError
 from memengine.index.chroma.mirror import ChromaMirror
-from memengine.jobs.scheduler import Scheduler, Steps
+from memengine.jobs.scheduler import Scheduler, Steps, awaiting
 from memengine.model.results import Progress, no_progress
 from memengine.store import Store
 from memengine.workers import Processes, to_finish
 
 _MUCH = 10_000  # vectors
-_REPORT_SECONDS = 0.2
 _log = logging.getLogger(__name__)
 
 
@@ -54,11 +54,10 @@ class Copier:
         if self._is_running and not is_awaited:
             return
         if was_used := is_awaited and self._job is not None:
-            for _ in range(2):  # the second time, for what came after the job had begun
-                job = self.start()
-                while wait([job], _REPORT_SECONDS).not_done:
-                    progress("Indexing", max(0, total - self._chroma.progress().waiting), total)
-                    yield
+            jobs = (self.start() for _ in range(2))  # the second, for what came after the first had begun
+            for _ in chain.from_iterable(awaiting([job]) for job in jobs):
+                progress("Indexing", max(0, total - self._chroma.progress().waiting), total)
+                yield
         yield from self._chroma.sync(no_progress if was_used else progress, insist=insist)
         with self._lock:
             self._job, self._has_failed = self._job if self._is_running else None, False

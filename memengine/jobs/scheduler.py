@@ -4,10 +4,11 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 from memengine.concurrency import in_thread
 from memengine.errors import closed_early
@@ -17,7 +18,14 @@ Steps = Iterator[None]
 
 _DELAY_SECONDS = 0.25  # a burst of adds becomes one batch, and a short script never loads the model
 _TURN_SECONDS = 1.0  # how long a background job goes on while others wait
+_REPORT_SECONDS = 0.2
 _log = logging.getLogger(__name__)
+
+
+def awaiting(futures: Collection[Future[Any]]) -> Steps:
+    """Pauses now and then, for a report of progress, until they are done."""
+    while wait(futures, _REPORT_SECONDS).not_done:
+        yield
 
 
 @dataclass(eq=False)

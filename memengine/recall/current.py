@@ -95,8 +95,9 @@ class Revision:
         """For a question on what holds now: the facts that may have replaced one that has a single value."""
         resolver, relevance = self.known.resolver, self.asked.relevance
         for row in rows if self.asked.is_of_the_present else ():
-            is_single = labels.chance(resolver.table.odds(row), "attribute", *pairs.MANY_AT_ONCE) < _MAX_MANY
-            if relevance[row] >= _MIN_RELEVANCE and is_single:
+            if relevance[row] < _MIN_RELEVANCE:
+                continue
+            if labels.chance(resolver.table.odds(row), "attribute", *pairs.MANY_AT_ONCE) < _MAX_MANY:
                 likeliest = sorted(resolver.links(row), key=lambda link: -link.chance - relevance[link.row])
                 yield from (link.row for link in likeliest[:_MAX_DOUBTS])
 

@@ -83,10 +83,11 @@ class Evidence:
     def best(self) -> int:
         """The message whose shown items hold most of the question. Of equals, the newest."""
         rows = self.sources[self.sources >= 0]
-        share = sum(
-            (self.importance[term] * np.isin(rows, kept) for term, kept in self.kept.items()), 0.0 * rows
-        ).round(6)
-        return int(rows[np.lexsort((self.table["key"][rows], np.nan_to_num(self.table["time"][rows]), share))[-1]])
+        share = np.zeros(len(rows))
+        for term, kept in self.kept.items():
+            share += self.importance[term] * np.isin(rows, kept)
+        order = np.lexsort((self.table["key"][rows], np.nan_to_num(self.table["time"][rows]), share.round(6)))
+        return int(rows[order[-1]])
 
     @cached_property
     def best_items(self) -> list[Candidate]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from memengine.index.matches import Matches
+from memengine.index.sparse import Sparse
 from memengine.index.table import Mask, Rows, Scores
 from memengine.recall.signals import said_in_period, signals
 from memengine.tagging import weights
@@ -134,6 +135,5 @@ def about(subject: Word, ranking: Ranking, matches: Matches) -> Ranking:
         brief = (later for later in after if table["length"][later] < _MAX_CORRECTION_TERMS)
         found += [row, *after[: int(asks[row])], *(later for later in brief if corrects[later])]
     rows = np.array(list(dict.fromkeys(found)), dtype=np.int64)
-    by_row = np.zeros(len(table))
-    by_row[ranking.rows] = ranking.scores
-    return Ranking.in_order(rows, by_row[rows])
+    rising = np.argsort(ranking.rows)
+    return Ranking.in_order(rows, Sparse(ranking.rows[rising], ranking.scores[rising])[rows])

@@ -1,6 +1,6 @@
 """The signals by which entries are ranked. Each is a function over arrays.
 
-Only an entry's own match is worked out for all of them. The others are of a few rows, so their cost does not grow.
+An entry's own match, its speaker and its period are worked out for all of them; the others only around the best.
 """
 
 from collections.abc import Collection, Mapping
