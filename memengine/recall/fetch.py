@@ -62,7 +62,7 @@ class RecallRequest:
 
     @property
     def is_of_an_empty_namespace(self) -> bool:
-        return not self.search.db.archive.has_sessions(self.search.version.key)
+        return not self.search.db.archive.sessions(self.search.namespace, limit=1)
 
     def parts(self) -> list["RecallRequest"]:
         """One for each thing that is asked about. A list of things that were mostly never said is not the point."""

@@ -15,6 +15,7 @@ from memengine.store.entries import LISTED
 from memengine.store.facts import Origin, Reading, Unread
 from memengine.store.integrity import Check, checks
 from memengine.store.locks import BusyError
+from memengine.store.quantising import decode, encode
 from memengine.store.read_only import ReadOnlyStore
 from memengine.store.rewriting import backup, empty_log, scrub, sync_folder
 from memengine.store.rows import (
@@ -33,7 +34,7 @@ from memengine.store.rows import (
 )
 from memengine.store.snapshot import Snapshot
 from memengine.store.sql import CorruptError, UnwritableError, reporting_corruption
-from memengine.store.vectors import PlacedVector, decode, encode
+from memengine.store.vectors import PlacedVector
 
 __all__ = [
     "END",

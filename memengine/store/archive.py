@@ -32,11 +32,6 @@ class Archive(Queries):
         )
         return [Session(*row) for row in rows]
 
-    def has_sessions(self, namespace: int) -> bool:
-        return (
-            self._db.execute("SELECT 1 FROM sessions WHERE namespace = ? LIMIT 1", (namespace,)).fetchone() is not None
-        )
-
     def find_session(self, namespace: str, name: str) -> Session | None:
         row = self._db.execute(
             "SELECT key, namespace, name FROM sessions WHERE namespace = ? AND name = ?",

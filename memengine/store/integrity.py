@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from memengine.model.results import Kind
-from memengine.store import entries, keywords, schema, vectors
+from memengine.store import entries, keywords, quantising, schema
 from memengine.store.database import Store
 from memengine.store.rows import WindowState, read_item, read_message
 from memengine.store.snapshot import Snapshot
@@ -147,10 +147,10 @@ def _garbled_entries(db: Connection) -> list[int]:
 
 def _with_bad_vectors(db: Connection) -> list[int]:
     """A sound vector has the model's width, and a length of 1, or 0 if the model had nothing to say."""
-    width = len(Snapshot(db).meta.get("embedder", {}).get("probe", ()))
+    size = quantising.stored_size(len(Snapshot(db).meta.get("embedder", {}).get("probe", ())))
     found = set()
     for entry, blob in db.execute("SELECT entry, CAST(vector AS BLOB) FROM chunks"):
-        length = np.linalg.norm(vectors.decode([blob])) if len(blob) == 2 * width else np.nan
+        length = np.linalg.norm(quantising.decode([blob])) if len(blob) == size else np.nan
         if not (abs(length - 1) < 0.01 or length < 0.01):
             found.add(entry)
     bare = (

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from memengine.errors import StoreError
+from memengine.store.quantising import int8_of_float16
 
 APPLICATION_ID = 0x6D656D65  # "meme"
 MIN_SQLITE = (3, 35, 0)  # for `PRAGMA writable_schema = RESET`; Chroma asks for the same
@@ -37,6 +38,7 @@ def _missing_extension() -> str | None:
 def migrate(db: sqlite3.Connection) -> None:
     """Bring the store to the newest format, inside the caller's transaction."""
     (version,) = db.execute("PRAGMA user_version").fetchone()
+    db.create_function("int8_of_float16", 1, int8_of_float16)
     for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
         for statement in _statements(script):
             db.execute(statement)

@@ -7,15 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memengine.model.results import Tier
+from memengine.store.quantising import Vectors, decode
 from memengine.store.rows import END, Chunk
-from memengine.store.sql import AMONG, Queries, insert_all, key_list, look_up, reporting_corruption, tuples
+from memengine.store.sql import AMONG, Queries, insert_all, key_list, look_up, tuples
 
-Vectors = NDArray[np.float32]
 Table = Literal["chunks", "staged_chunks"]
 
-_STORED = np.dtype("<f2")
-_WIDENED = np.arange(2**16, dtype="<u2").view(_STORED).astype(np.float32)
-"""Every float16 as a float32, by its bits. Looking one up is faster than converting it."""
 _WAITING = "FROM entries e WHERE NOT EXISTS (SELECT 1 FROM staged_chunks WHERE entry = e.key)"
 
 
@@ -157,13 +154,3 @@ class Chunks(Queries):
     def _insert(self, table: Table, found: Mapping[int, Sequence[Chunk]]) -> None:
         rows = [(entry, *chunk) for entry, own in found.items() for chunk in own]
         insert_all(self._db, table, ("entry", *Chunk._fields), rows)
-
-
-def encode(vectors: Vectors) -> list[bytes]:
-    return [vector.tobytes() for vector in vectors.astype(_STORED)]
-
-
-def decode(blobs: Sequence[bytes]) -> Vectors:
-    with reporting_corruption("A vector"):
-        width = len(blobs[0]) // _STORED.itemsize if blobs else 0
-        return _WIDENED.take(np.frombuffer(b"".join(blobs), dtype="<u2")).reshape(len(blobs), width)

@@ -9,6 +9,7 @@ from memengine.facts import resolver, shortlist, standing
 from memengine.index import fact_segment
 from memengine.index.fact_segment import FactSegment
 from memengine.index.fact_table import FactTable
+from memengine.tagging import labels, pairs
 from tests.facts.test_resolver import CHANGES, marks, outdated, say
 from tests.support import notes
 
@@ -24,6 +25,12 @@ def test_no_zone_is_passed_over_that_holds_a_later_or_an_earlier_fact(monkeypatc
         first, mask = shortlist.may_follow(table, row, later=later)
         kept = np.isin(rows, first + np.flatnonzero(mask))
         assert kept[wanted].all() and (zone > 1 or kept.sum() <= wanted.sum() + 15)
+
+
+def test_the_stored_bytes_give_the_agreement_that_the_pairs_were_fitted_on():
+    odds = labels.softmax(3 * np.random.default_rng(0).normal(size=(50, len(labels.LABELS))).astype(np.float32))
+    table = FactTable([FactSegment({"odds": (255 * np.sqrt(odds)).round().astype(np.uint8)}, {})])
+    np.testing.assert_allclose(table.agreement(odds[0], np.arange(50)), pairs.agreement(odds[0], odds), atol=0.01)
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["in order", "newest first"])

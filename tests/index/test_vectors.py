@@ -2,13 +2,11 @@ import logging
 import shutil
 
 import chromadb
-import numpy as np
 import pytest
 
 from memengine import EmbedderError, EmbedderMismatchError
 from memengine.config import Settings
 from memengine.index.chroma.mirror import ChromaMirror
-from memengine.store import vectors
 from tests.support import HashEmbedder, notes, user
 
 OTHER_MODEL = "sentence-transformers/all-MiniLM-L12-v2"
@@ -71,11 +69,6 @@ def test_a_scan_in_steps_scores_as_one_of_vectors_held_in_memory(open_memory, mo
     expected = held.search("telescope number 4", k=100)
     assert len(expected) > 7
     assert stepwise.search("telescope number 4", k=100) == expected
-
-
-def test_every_half_precision_number_is_read_back_exactly():
-    numbers = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32).reshape(256, 256)
-    np.testing.assert_array_equal(vectors.decode(vectors.encode(numbers)), numbers, strict=True)
 
 
 def test_chroma_holds_every_vector_of_both_tiers_and_no_text(quick):

@@ -1,9 +1,13 @@
 import json
 import signal
+import sqlite3
+from contextlib import closing
 
+import numpy as np
 import pytest
 
 from memengine import StoreError
+from memengine.store import decode
 from memengine.store.database import FILE_NAME
 from tests.faults.support import python, sql
 from tests.store.conftest import FIXTURES
@@ -37,6 +41,32 @@ def test_a_released_format_opens_whole(old, version, namespace):
         assert as_then(memory.mailbox(session).read(), held["tombstones"]) == held["tombstones"]
         if held["window"]:
             assert memory.context(session, max_tokens=700) == held["window"]
+
+
+def vectors_in(file, table="chunks"):
+    with closing(sqlite3.connect(f"{file.as_uri()}?immutable={int(file.parent == FIXTURES)}", uri=True)) as db:
+        return dict(db.execute(f"SELECT key, vector FROM {table}"))
+
+
+def test_the_vectors_of_a_released_format_point_where_they_did(old, version):
+    then, now = vectors_in(FIXTURES / f"format_{version}.sqlite3"), vectors_in(old.path / FILE_NAME)
+    assert len(now) > 0.95 * len(then), "only messages that are read otherwise now are embedded again"
+    np.testing.assert_allclose(decode([*now.values()]), [np.frombuffer(then[key], "<f2") for key in now], atol=1 / 200)
+
+
+def test_so_do_those_of_a_reindex_that_was_under_way(open_old):
+    staging = "INSERT INTO staged_chunks SELECT key, entry, start, stop, vector, x'00' FROM chunks"
+    file = open_old(4, staging).path / FILE_NAME
+    assert vectors_in(file, "staged_chunks") == vectors_in(file)
+
+
+@pytest.mark.parametrize(
+    "garbled", ["7", "x''", "x'00'", f"x'{'007e' * 16}'", f"x'{'007c' * 16}'", f"x'{'003c' * 16}'"]
+)
+def test_a_vector_that_was_garbled_before_the_upgrade_is_found_after_it(open_old, garbled):
+    old = open_old(4, f"UPDATE chunks SET vector = {garbled} WHERE key = (SELECT min(key) FROM chunks)")
+    assert [finding.part for finding in old.doctor().damage] == ["vectors"]
+    assert old.doctor(repair=True).ok
 
 
 def test_terms_of_the_released_analyser_are_made_again_without_embedding(old, open_memory):

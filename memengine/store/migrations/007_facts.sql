@@ -44,6 +44,3 @@ CREATE TRIGGER quoted_entry_deleted BEFORE DELETE ON entries WHEN old.item IS NU
         SELECT min(key) FROM messages WHERE session = old.session AND key > old.message
     ));
 END;
-
--- Dropped terms are looked up only for the few messages whose items are shown.
-DROP TABLE IF EXISTS dropped_postings;
