@@ -124,18 +124,13 @@ class NearestChunks:
             self._scanned.add(cache.tier)
             return None
         keys = cache.chunk_keys[in_scope] if len(in_scope) < len(cache.chunk_keys) else cache.chunk_keys
-        count, namespace = ceil(NEAREST * (1 + _OVER_FETCH_MARGIN * (len(cache.chunk_keys) / len(keys) - 1))), None
-        while count <= _MAX_OVER_FETCH and (answer := self._chroma.nearest(cache.tier, vector, count, namespace)):
+        count = ceil(NEAREST * (1 + _OVER_FETCH_MARGIN * (len(cache.chunk_keys) / len(keys) - 1)))
+        while count <= _MAX_OVER_FETCH and (answer := self._chroma.nearest(cache.tier, vector, count)):
             found, cosines = np.array(list(answer), dtype=np.int64), np.array(list(answer.values()), dtype=np.float32)
             at = np.minimum(np.searchsorted(keys, found), len(keys) - 1)
             if (ours := keys[at] == found).sum() >= min(NEAREST, len(keys)):
                 return in_scope[at[ours]], cosines[ours]
-            if 4 * count <= _MAX_OVER_FETCH:
-                count *= 4
-            elif namespace is None and np.isin(found, cache.chunk_keys).mean() < 1 / 2:
-                namespace = cache.namespace  # other namespaces crowd this one out
-            else:
-                break
+            count *= 4
         return None
 
 

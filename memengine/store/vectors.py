@@ -18,7 +18,6 @@ _WAITING = "FROM entries e WHERE NOT EXISTS (SELECT 1 FROM staged_chunks WHERE e
 
 class PlacedVector(NamedTuple):
     key: int
-    namespace: int
     tier: Tier
     vector: Vectors
 
@@ -104,12 +103,12 @@ class Chunks(Queries):
     def after(self, key: int, limit: int) -> list[PlacedVector]:
         """The next chunks of the whole store, for a copy to catch up with. Keys rise in the order of their commits."""
         rows = self._db.execute(
-            "SELECT c.key, e.namespace, e.tier, c.vector FROM chunks c CROSS JOIN entries e ON e.key = c.entry "
+            "SELECT c.key, e.tier, c.vector FROM chunks c CROSS JOIN entries e ON e.key = c.entry "
             "WHERE c.key > ? ORDER BY c.key LIMIT ?",
             (key, limit),
         ).fetchall()
         decoded = decode([row["vector"] for row in rows])
-        return [PlacedVector(row[0], row[1], row[2], vector) for row, vector in zip(rows, decoded, strict=True)]
+        return [PlacedVector(row["key"], row["tier"], vector) for row, vector in zip(rows, decoded, strict=True)]
 
     def count_after(self, key: int) -> int:
         # An index has fifty rows where the table has one.

@@ -46,6 +46,19 @@ def test_chroma_and_the_exact_scan_agree(open_memory, chroma_queries):
     assert all(chroma_queries)
 
 
+def test_a_namespace_that_others_crowd_out_of_chromas_answers_is_searched_whole(
+    open_memory, chroma_queries, monkeypatch
+):
+    monkeypatch.setattr("memengine.index.search.NEAREST", 5)
+    monkeypatch.setattr("memengine.index.search._MAX_OVER_FETCH", 20)
+    exact = open_memory(embedder=HashEmbedder())
+    exact.add(notes(30), session="s")
+    exact.scoped("other").add([user("The telescope.") for _ in range(40)], session="s")
+    exact.flush()
+    assert open_memory(embedder=HashEmbedder(), exact_below=0).search("telescope") == exact.search("telescope")
+    assert [len(answer) for answer in chroma_queries[:2]] == [5, 20]
+
+
 def test_by_default_the_first_search_of_a_large_tier_is_spared_loading_chroma(open_memory, chroma_queries, monkeypatch):
     given = {"embedder": HashEmbedder(), "background": False}
     low_default = Settings.model_construct(set(given), exact_below=100, **given)

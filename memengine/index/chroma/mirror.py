@@ -1,4 +1,4 @@
-"""Chroma as a copy of the vectors in SQLite. It is given ids, vectors and namespace numbers, never text."""
+"""Chroma as a copy of the vectors in SQLite. It is given ids and vectors, never text."""
 
 import logging
 import time
@@ -105,8 +105,8 @@ class ChromaMirror:
         upto = min(max(state.upto, start), newest) if self._is_current(state, edition) else start
         return Copied(upto - start, newest - upto)
 
-    def nearest(self, tier: Tier, vector: Vectors, count: int, namespace: int | None) -> dict[int, float] | None:
-        """The nearest chunks' cosines: of one namespace, or much faster of them all. None if it cannot say now."""
+    def nearest(self, tier: Tier, vector: Vectors, count: int) -> dict[int, float] | None:
+        """The cosines of the nearest chunks of all namespaces. None if it cannot say now."""
 
         def query() -> dict[int, float] | None:
             state = self._usable_state(_TURN_SECONDS, to_load=True)
@@ -114,7 +114,7 @@ class ChromaMirror:
                 self._fall_behind()
                 return None
             state = self._step(state, _TURN_SECONDS)
-            return self._query(state, tier, vector, count, namespace) if state.writes else None
+            return self._query(state, tier, vector, count) if state.writes else None
 
         if time.monotonic() < self._retry_at or not self._is_usable():
             return None
@@ -167,14 +167,11 @@ class ChromaMirror:
             self._place.close()
             return f"cannot be reached ({error})"
 
-    def _query(self, state: _State, tier: Tier, vector: Vectors, count: int, namespace: int | None) -> dict[int, float]:
+    def _query(self, state: _State, tier: Tier, vector: Vectors, count: int) -> dict[int, float]:
         is_loaded = self._place.is_loaded(state) and self._is_held(state) and tier in self._asked
         with nullcontext() if is_loaded else self._place.changing(state.folder, state.mark, only_loading=True):
             found = self._opened(state)[tier].query(
-                query_embeddings=vector[None],
-                n_results=count,
-                where=None if namespace is None else {"namespace": namespace},
-                include=["distances"],
+                query_embeddings=vector[None], n_results=count, include=["distances"]
             )
         self._asked.add(tier)
         (keys,), (distances,) = found["ids"], found["distances"] or [[]]
@@ -254,11 +251,7 @@ class ChromaMirror:
         for start in range(0, len(stale), batch):
             collection.delete(ids=[str(key) for key in stale[start : start + batch]])
         for some in (rows[start : start + batch] for start in range(0, len(rows), batch)):
-            collection.upsert(
-                ids=[str(row.key) for row in some],
-                embeddings=np.array([row.vector for row in some]),
-                metadatas=[{"namespace": row.namespace} for row in some],
-            )
+            collection.upsert(ids=[str(row.key) for row in some], embeddings=np.array([row.vector for row in some]))
             self._place.filled(collection)
 
     def _left(self, state: _State, goal: int | None = None) -> int:

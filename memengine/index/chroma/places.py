@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 ANSWER_SECONDS = 5.0
 _WRITE_SECONDS = 120.0
 _SYNC_ROWS = 1_000  # Chroma writes its graph out after so many changes, and keeps the rest in its log
+# A graph is built for every vector, and asked seldom. So it is built with little care, and searched the more widely.
+_GRAPH = {"space": "cosine", "ef_construction": 32, "ef_search": 1_600}
 # Chroma shares one system between all of a process's clients of a folder, so there is one client a store.
 _clients: dict[Path, tuple[Hashable, "ClientAPI"]] = {}
 _users: set[int] = set()  # the process that has run Chroma's core
@@ -177,6 +179,6 @@ class Server:
         return f"memengine-{copy}-{tier}"
 
 
-def _collection(client: "ClientAPI", name: str, **graph: int) -> "Collection":
-    configuration: Any = {"hnsw": {"space": "cosine", **graph}}
+def _collection(client: "ClientAPI", name: str, **settings: int) -> "Collection":
+    configuration: Any = {"hnsw": _GRAPH | settings}
     return client.get_or_create_collection(name, configuration=configuration, embedding_function=None)
