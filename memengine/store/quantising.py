@@ -27,7 +27,7 @@ def decode(blobs: Sequence[bytes]) -> Vectors:
         return np.empty((0, 0), dtype=np.float32)
     with reporting_corruption("A vector"):
         rows = np.frombuffer(b"".join(blobs), _layout(len(blobs[0]) - _SCALE.itemsize)).reshape(len(blobs))
-        return np.multiply(rows["steps"], rows["scale"][:, None], dtype=np.float32)
+        return np.asarray(rows["steps"] * rows["scale"][:, None], dtype=np.float32)
 
 
 def stored_size(width: int) -> int:
