@@ -23,6 +23,7 @@ Nodes = dict[str, dict[str, float]]
 """The resources of each."""
 
 _CHECK_SECONDS = 2
+_START_SECONDS = 60  # for a GPU's worker. It never starts while another job holds its GPU.
 _PIECES_A_WORKER = 4  # so that none is left alone with the last of the work
 _MIN_PIECE = 64  # texts
 _TRIES = 4  # for a batch whose GPU workers die. Ray itself tries a core's task as often.
@@ -45,7 +46,8 @@ class Cluster:
         self._address, self._device = address, device
         self._call = self._ray.remote(num_cpus=1)(_call)
         self._gpu_worker = self._ray.remote(num_cpus=0, num_gpus=1)(_GpuWorker)
-        self._on_gpus: list[Any] = []
+        self._on_gpus: dict[Any, Any] = {}
+        """The workers, each by the promise that it has started."""
         self._nodes: Nodes = {}
         self._checked_at = -inf
         self._lock = threading.Lock()
@@ -85,15 +87,14 @@ class Cluster:
         return np.concatenate(self._run_on_gpus(tasks) if gpus else [wait() for wait in [*map(self.start, tasks)]])
 
     def close(self) -> None:
-        self._on_gpus = []
+        self._on_gpus = {}
         if self._has_connected:
             self._ray.shutdown()
 
     def _run_on_gpus(self, tasks: Sequence[Callable[[], R]]) -> list[R]:
         with self._blamed():
             for _ in range(_TRIES):
-                self._on_gpus = self._on_gpus or [self._gpu_worker.remote() for _ in range(self._available("GPU"))]
-                promises = [own.call.remote(task) for own, task in zip(cycle(self._on_gpus), tasks)]
+                promises = [own.call.remote(task) for own, task in zip(cycle(self._started_on_gpus()), tasks)]
                 nodes = self._nodes
                 try:
                     while not self._has_lost(nodes, "GPU"):
@@ -101,10 +102,27 @@ class Cluster:
                             return list(self._ray.get(promises))
                 except self._ray.exceptions.RayActorError as error:
                     _log.warning("A GPU's worker has died, and its batch is done again. %s", error)
-                for own in self._on_gpus:
-                    self._ray.kill(own)
-                self._on_gpus = []
+                self._leave_gpus()
             raise RuntimeError(f"the GPUs' workers died {_TRIES} times in one batch.")
+
+    def _started_on_gpus(self) -> list[Any]:
+        """One whose GPU comes free later joins in then."""
+        patience = 0 if self._on_gpus else _START_SECONDS
+        if not self._on_gpus:
+            workers = (self._gpu_worker.remote() for _ in range(self._available("GPU")))
+            self._on_gpus = {own.call.remote(os.getpid): own for own in workers}
+        started, _ = self._ray.wait([*self._on_gpus], num_returns=len(self._on_gpus), timeout=patience)
+        if not started:
+            self._leave_gpus()
+            raise ClusterError(
+                f"No GPU of the Ray cluster at {self._address!r} came free in {_START_SECONDS} seconds. Nothing is "
+                'lost. Flush again when the jobs that hold them have ended, or use the device "cpu".'
+            )
+        return [self._on_gpus[each] for each in started]
+
+    def _leave_gpus(self) -> None:
+        while self._on_gpus:
+            self._ray.kill(self._on_gpus.popitem()[1])
 
     def _has_lost(self, nodes: Nodes, resource: str) -> bool:
         """Ray tries a task again only when its connection breaks, which takes minutes if a node just falls silent."""

@@ -114,3 +114,23 @@ def test_the_batch_of_a_gpu_s_worker_that_dies_is_done_again(open_memory, addres
     memory.add(notes(400), session="s")
     memory.flush()
     assert died.exists() and memory.stats().pending_embedding == 0
+
+
+@pytest.mark.parametrize("address", [2], indirect=True)
+def test_gpus_that_other_jobs_hold_are_not_waited_for(open_memory, ray, address, monkeypatch):
+    @ray.remote(num_cpus=0, num_gpus=1)
+    class OtherJob:
+        def run(self):
+            return True
+
+    others = [OtherJob.remote(), OtherJob.remote()]
+    assert all(ray.get([each.run.remote() for each in others]))
+    memory = open_memory(embedder=HashEmbedder(), ray=address)
+    memory.add(notes(400), session="s")
+    monkeypatch.setattr("memengine.jobs.cluster._START_SECONDS", 1)
+    with pytest.raises(ClusterError, match=r"No GPU .* came free"):
+        memory.flush()
+    ray.kill(others[0])
+    monkeypatch.setattr("memengine.jobs.cluster._START_SECONDS", 20)
+    memory.flush()
+    assert memory.stats().pending_embedding == 0
