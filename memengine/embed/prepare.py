@@ -135,12 +135,18 @@ def for_a_gpu(reference: SentenceEmbedder) -> SentenceEmbedder:
 def halve(embedder: SentenceEmbedder) -> None:
     """Put a model on a GPU into half precision, unless that changes its vectors."""
     expected = embedder.embed(CHECK, query=False)
-    weights = {name: tensor.cpu().clone() for name, tensor in embedder.model.state_dict().items()}
-    precision = next(embedder.model.parameters()).dtype
+    before = [tensor.detach().cpu().clone() for tensor in _tensors(embedder.model)]
     embedder.model.half()
     if not _agree(expected, embedder.embed(CHECK, query=False)):
         _log.info("The model stays in its own precision: its vectors are not close enough in float16.")
-        embedder.model.to(precision).load_state_dict(weights)
+        for tensor, whole in zip(_tensors(embedder.model), before, strict=True):
+            tensor.data = whole.to(tensor.device)
+
+
+def _tensors(model: Any) -> list[Any]:
+    """Its `state_dict` would lack some buffers, such as the frequencies of rotary embeddings."""
+    buffers = (buffer for _, buffer in model.named_buffers(remove_duplicate=False))
+    return [*model.parameters(), *buffers]
 
 
 def _agree(expected: Vectors, found: Vectors) -> bool:

@@ -82,8 +82,10 @@ def test_half_precision_is_undone_for_a_model_that_overflows_in_it():
         SentenceTransformer(DEFAULT_MODEL, device="cpu", config_kwargs={"num_hidden_layers": 1})
     )
     embedder.model[0].auto_model.embeddings.word_embeddings.weight.data *= 1e7
+    embedder.model.register_buffer("unsaved", torch.tensor(1 / 3), persistent=False)
     expected = embedder.embed(["tea"], query=False)
     halve(embedder)
+    assert embedder.model.unsaved == torch.tensor(1 / 3)
     np.testing.assert_array_equal(embedder.embed(["tea"], query=False), expected)
 
 
