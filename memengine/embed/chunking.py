@@ -1,42 +1,50 @@
 """Cutting long texts into chunks that a model reads whole, and grouping chunks into batches."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 
 from memengine.text.sentences import Span, sentence_spans
 
 MAX_CHUNK_LENGTH = 128
 """In tokens. One sentence is lost in the vector of many others, whatever length the model accepts."""
 
+Count = Callable[[list[str]], Iterable[int]]
+"""The tokens of each text. A tokenizer counts many at once in parallel."""
+
+_COUNTED = 1_000  # pieces at a time
 _OVERLAP = 0.15
 _PADDING = 0.1
 _SMALL_BATCH = 4_096  # tokens; a GPU takes as long to start on it as to do it
 
 
-def chunk(text: str, count: Callable[[str], int], limit: int) -> list[Span]:
+def chunk(text: str, count: Count, limit: int) -> list[Span]:
     """Spans that together hold all of `text`, each of at most `limit` tokens by `count`."""
     is_short = text.isascii() and len(text) < limit  # no tokenizer cuts finer than into bytes
-    if is_short or (len(text) <= 16 * limit and count(text) <= limit):
+    if is_short or (len(text) <= 16 * limit and sum(count([text])) <= limit):
         return [(0, len(text))]
-    pieces = [piece for span in sentence_spans(text) for piece in _fitting(text, span, count, limit)]
-    return [piece for span in _windows(pieces, limit) for piece, _ in _fitting(text, span, count, limit)]
+    pieces = _fitting(text, sentence_spans(text), count, limit)
+    return [span for span, _ in _fitting(text, _windows(pieces, limit), count, limit)]
 
 
-def _fitting(text: str, span: Span, count: Callable[[str], int], limit: int) -> Iterator[tuple[Span, int]]:
-    """`span` with its size, halved until it fits. The sizes of sentences need not add up to their joint size."""
-    start, end = span
-    size = count(text[start:end])
-    if size <= limit or end - start == 1:
-        yield span, size
-        return
+def _fitting(text: str, spans: Iterator[Span], count: Count, limit: int) -> Iterator[tuple[Span, int]]:
+    """Each with its size, halved until it fits. The sizes of sentences need not add up to their joint size."""
+    while some := list(islice(spans, _COUNTED)):
+        for (start, end), size in zip(some, count([text[start:end] for start, end in some]), strict=True):
+            if size <= limit or end - start == 1:
+                yield (start, end), size
+            else:
+                yield from _fitting(text, _halves(text, start, end), count, limit)
+
+
+def _halves(text: str, start: int, end: int) -> Iterator[Span]:
     middle = (start + end) // 2
     space = text.rfind(" ", start + (middle - start) // 2 + 1, middle + 1)
     cut = space if space > start else middle
-    yield from _fitting(text, (start, cut), count, limit)
-    yield from _fitting(text, (cut, end), count, limit)
+    yield from ((start, cut), (cut, end))
 
 
-def _windows(pieces: list[tuple[Span, int]], limit: int) -> Iterator[Span]:
+def _windows(pieces: Iterable[tuple[Span, int]], limit: int) -> Iterator[Span]:
     window: list[tuple[Span, int]] = []
     used = 0
     for span, size in pieces:

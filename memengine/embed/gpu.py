@@ -1,4 +1,4 @@
-"""Feeding a GPU: texts are tokenised once and in parallel, and go to the model in batches with little padding."""
+"""Feeding a GPU: texts are tokenised in parallel, and go to the model in batches with little padding."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -36,7 +36,10 @@ class GpuEmbedder(SentenceEmbedder):
         return is_plain and hasattr(tokenizer, "backend_tokenizer") and tokenizer.pad_token_id is not None
 
     def split(self, text: str) -> list[Span]:
-        return chunk(text, lambda piece: len(self._whole.encode(piece, add_special_tokens=False)), self.room)
+        return chunk(text, self._count, self.room)
+
+    def _count(self, pieces: list[str]) -> list[int]:
+        return list(map(len, self._whole.encode_batch_fast(pieces, add_special_tokens=False)))
 
     def _inputs(self, texts: Sequence[str], query: bool) -> tuple[Sequence[Any], list[int]]:
         prompt = self.prompts.query if query else self.prompts.passage

@@ -81,7 +81,10 @@ class FastEmbedder(_FastModel):
         return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True))
 
     def split(self, text: str) -> list[Span]:
-        return chunk(text, lambda piece: len(self._tokenizer.encode(piece, add_special_tokens=False)), self._room)
+        return chunk(text, self._count, self._room)
+
+    def _count(self, pieces: list[str]) -> list[int]:
+        return [len(self._tokenizer.encode(piece, add_special_tokens=False)) for piece in pieces]
 
 
 class FastReranker(_FastModel):

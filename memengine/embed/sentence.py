@@ -58,7 +58,7 @@ class SentenceEmbedder:
         return np.asarray(torch.cat(parts).cpu().float())[np.argsort(order)] if parts else np.empty(0, np.float32)
 
     def split(self, text: str) -> list[Span]:
-        return chunk(text, lambda piece: self._lengths([piece])[0], self.room)
+        return chunk(text, self._lengths, self.room)
 
     def _inputs(self, texts: Sequence[str], query: bool) -> tuple[Sequence[Any], list[int]]:
         """What `_encode` takes for each text, and its length in tokens."""

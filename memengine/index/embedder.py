@@ -106,7 +106,7 @@ class CheckedEmbedder:
 
     def split(self, text: str) -> list[Span]:
         split = getattr(self.load()[0], "split", None)
-        return list(split(text)) if split else chunk(text, count_tokens, MAX_CHUNK_LENGTH)
+        return list(split(text)) if split else chunk(text, partial(map, count_tokens), MAX_CHUNK_LENGTH)
 
     def batch_size(self, *, bulk: bool) -> BatchSize:
         if bulk and self._cluster:
