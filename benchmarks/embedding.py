@@ -67,6 +67,12 @@ def onnx_fp32(model: SentenceTransformer) -> Embed:
     return embed
 
 
+def hardware(device: str) -> str:
+    if device.startswith("cuda"):
+        return torch.cuda.get_device_name(device)
+    return torch.backends.cpu.get_cpu_capability() if device == "cpu" else device
+
+
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("locomo", type=Path, help="its words make the texts")
@@ -100,7 +106,7 @@ def main() -> None:
             name: round(float(cosines(vectors["plain"], each).mean()), 4) for name, each in vectors.items()
         },
         "machine": f"{platform.machine()}, {os.cpu_count()} cores",
-        "runs on": torch.backends.cpu.get_cpu_capability() if on_cpu else torch.cuda.get_device_name(arguments.device),
+        "runs on": hardware(arguments.device),
     }
     print(json.dumps(figures, indent=2))
 

@@ -33,14 +33,16 @@ def main() -> None:
         "Tests": ["pytest", "--quiet", "--noconftest", "tests/embed/test_cuda.py"],
         "Text to vectors": ["benchmarks.embedding", *given, "--texts", fewest],
         **{f"Ingest of {turns:,}": ["benchmarks.ingest", *given, "--turns", turns] for turns in arguments.turns},
-        "Ingest with a free embedder": ["benchmarks.ingest", arguments.data, "--cores", "--turns", min(fewest, 20_000)],
     }
+    if hasattr(os, "sched_setaffinity"):  # macOS cannot keep a process to some cores
+        parts["With a free embedder"] = ["benchmarks.ingest", arguments.data, "--cores", "--turns", min(fewest, 20_000)]
     table, has_failed = ["| Measure | Result |", "|---|---|"], False
     for name, command in parts.items():
-        done = subprocess.run([sys.executable, "-m", *map(str, command)], stdout=subprocess.PIPE, text=True)
+        done = subprocess.run([sys.executable, "-m", *map(str, command)], capture_output=True, text=True)
+        print(done.stderr, end="", file=sys.stderr)
         if done.returncode or command[0] == "pytest":
             print(done.stdout, file=sys.stderr)
-            last = done.stdout.strip().rpartition("\n")[2]
+            last = (done.stdout or done.stderr).strip().rpartition("\n")[2]
             table.append(f"| {name} | {'Failed. ' * bool(done.returncode)}{last} |")
         else:
             table += rows(json.loads(done.stdout), name)

@@ -6,22 +6,24 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean
 from typing import Any
+from unittest.mock import patch
 
 from benchmarks.chat_corpus import ChatCorpus, as_text
 from benchmarks.common import parser, report
 from benchmarks.free_embedder import FreeEmbedder
 from benchmarks.plain_stack import PlainStack
 from memengine import Memory
-from memengine.embed import DEFAULT_MODEL
+from memengine.embed import DEFAULT_MODEL, Vectors
 from memengine.embed.device import cores
+from memengine.index.embedder import CheckedEmbedder
 
 Figures = dict[str, Any]
 
@@ -42,13 +44,14 @@ def ours(job: Job) -> Figures:
     reports: dict[str, list[float]] = {}
 
     def note(stage: str, done: int, total: int) -> None:
-        reports.setdefault(stage, []).append(time.perf_counter())
+        if stage != "Embedding":  # it begins before its first report, and reports while it waits for summaries
+            reports.setdefault(stage, []).append(time.perf_counter())
 
     embedder = FreeEmbedder(job.model) if isinstance(job.model, Path) else job.model
     with Memory(job.store, embedder=embedder, device=job.device, reranker="none", background=False) as memory:
         memory.scoped("warm-up").add("The model is loaded before the clock starts.", session=str(job.turns))
         memory.flush()
-        with _measured(job) as figures:
+        with _measured(job) as figures, _timing_the_model(figures):
             began = time.process_time()
             memory.ingest(job.file, embed_ahead=True, progress=note)
             memory.flush(progress=note)
@@ -70,29 +73,59 @@ def plain(job: Job) -> Figures:
 
 def alone(way: Callable[[Job], Figures], job: Job) -> Figures:
     """In a new process, on the job's cores."""
-    allowed = sorted(os.sched_getaffinity(0))[: job.cores]
-    with ProcessPoolExecutor(1, get_context("spawn"), os.sched_setaffinity, (0, allowed)) as process:
+    with ProcessPoolExecutor(1, get_context("spawn"), _keep_to, (job.cores,)) as process:
         figures = process.submit(way, job).result()
     files = (each for each in job.store.rglob("*") if each.is_file())
     return figures | {"bytes a turn on disk": sum(each.stat().st_size for each in files) // job.turns}
 
 
+def _keep_to(count: int | None) -> None:
+    if count:
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])
+
+
 @contextmanager
 def _measured(job: Job) -> Iterator[Figures]:
     figures: Figures = {}
-    command = ["nvidia-smi", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "--id=0", "-lms", "200"]
-    with tempfile.TemporaryFile("w+") as samples:
-        watcher = subprocess.Popen(command, stdout=samples) if job.device.startswith("cuda") else None
+    with _watching_the_gpu(job.device, figures) if job.device.startswith("cuda") else nullcontext():
         start = time.perf_counter()
-        try:
-            yield figures
-            figures["turns a second"] = round(job.turns / (time.perf_counter() - start))
-        finally:
-            if watcher:
+        yield figures
+        figures["turns a second"] = round(job.turns / (time.perf_counter() - start))
+
+
+@contextmanager
+def _timing_the_model(figures: Figures) -> Iterator[None]:
+    """With its tokenizer, and its waits for the interpreter."""
+    calls, embed = [], CheckedEmbedder.passages
+
+    def timed(embedder: CheckedEmbedder, texts: Sequence[str], *, bulk: bool = False) -> Vectors:
+        start = time.perf_counter()
+        vectors = embed(embedder, texts, bulk=bulk)
+        calls.append((len(texts), time.perf_counter() - start))
+        return vectors
+
+    with patch.object(CheckedEmbedder, "passages", timed):
+        yield
+    texts, seconds = map(sum, zip(*calls, strict=True))
+    figures["the model"] = {"texts": texts, "texts a second": round(texts / seconds)}
+
+
+@contextmanager
+def _watching_the_gpu(device: str, figures: Figures) -> Iterator[None]:
+    import torch
+
+    card = f"--id=GPU-{torch.cuda.get_device_properties(device).uuid}"  # its number may be another outside torch
+    command = ["nvidia-smi", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", card, "-lms", "200"]
+    with tempfile.TemporaryFile("w+") as output:
+        with subprocess.Popen(command, stdout=output) as watcher:
+            try:
+                yield
+            finally:
                 watcher.terminate()
-        if watcher:
-            samples.seek(0)
-            figures["GPU busy, %"] = round(mean(map(int, samples.read().split())))
+        output.seek(0)
+        said = output.read().splitlines()
+    samples = [int(line) for line in said if line.isdecimal()]
+    figures["GPU busy, %"] = round(mean(samples)) if samples else f"nvidia-smi gave {said[:1]}"
 
 
 def write_turns(corpus: ChatCorpus, turns: int, file: Path, *, one_session: bool = False) -> Path:
