@@ -15,6 +15,7 @@ from benchmarks.speed import ingest
 from memengine.embed import DEFAULT_MODEL, Vectors
 from memengine.embed.loading import load_embedder
 from memengine.index.chroma.mirror import ChromaMirror
+from memengine.index.reading import unit
 from memengine.index.search import NEAREST
 from memengine.index.sketch import Sketch
 from memengine.store import Store
@@ -55,8 +56,7 @@ def main() -> None:
         if arguments.free:
             free, stores = FreeEmbedder.prepared(corpus, folder), {each: folder / f"free-{each}" for each in sizes}
             fill(corpus, stores, free)
-            questions = FreeEmbedder(free).embed(asked)
-            questions /= np.linalg.norm(questions, axis=1, keepdims=True)
+            questions = unit(FreeEmbedder(free).embed(asked))
         else:
             stores = {each: folder / str(each) / "store" for each in sizes}
             for turns, store in stores.items():

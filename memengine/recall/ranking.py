@@ -135,5 +135,4 @@ def about(subject: Word, ranking: Ranking, matches: Matches) -> Ranking:
         brief = (later for later in after if table["length"][later] < _MAX_CORRECTION_TERMS)
         found += [row, *after[: int(asks[row])], *(later for later in brief if corrects[later])]
     rows = np.array(list(dict.fromkeys(found)), dtype=np.int64)
-    rising = np.argsort(ranking.rows)
-    return Ranking.in_order(rows, Sparse(ranking.rows[rising], ranking.scores[rising])[rows])
+    return Ranking.in_order(rows, Sparse.of(ranking.rows, ranking.scores, np.add)[rows])

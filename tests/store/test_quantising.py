@@ -1,11 +1,8 @@
 import numpy as np
 import pytest
 
+from memengine.index.reading import unit
 from memengine.store import decode, encode
-
-
-def unit(vectors):
-    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
 @pytest.mark.parametrize(("width", "outlier"), [(1, 0), (3, 0), (384, 0), (384, 20), (3072, 0)])
