@@ -5,7 +5,6 @@ import os
 import threading
 from concurrent.futures import Future
 from functools import cache, partial
-from itertools import chain
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
@@ -54,10 +53,10 @@ class Copier:
         if self._is_running and not is_awaited:
             return
         if was_used := is_awaited and self._job is not None:
-            jobs = (self.start() for _ in range(2))  # the second, for what came after the first had begun
-            for _ in chain.from_iterable(awaiting([job]) for job in jobs):
-                progress("Indexing", max(0, total - self._chroma.progress().waiting), total)
-                yield
+            for _ in range(2):  # the second time, for what came after the job had begun
+                for _ in awaiting([self.start()]):
+                    progress("Indexing", max(0, total - self._chroma.progress().waiting), total)
+                    yield
         yield from self._chroma.sync(no_progress if was_used else progress, insist=insist)
         with self._lock:
             self._job, self._has_failed = self._job if self._is_running else None, False
